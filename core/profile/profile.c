@@ -12,6 +12,7 @@ struct profile *profile_create(void)
     ARRAY_EXTEND(profile->locations, 1);
     ARRAY_EXTEND(profile->stacks, 1);
     ARRAY_EXTEND(profile->threads, 1);
+    span_table_init(&profile->spans);
     return profile;
 }
 
@@ -20,6 +21,7 @@ void profile_free(struct profile *profile)
     if (!profile)
         return;
     string_table_deinit(&profile->strings);
+    span_table_deinit(&profile->spans);
     void *tables[] = {profile->modules.items,   profile->functions.items, profile->lines.items,
                       profile->locations.items, profile->stacks.items,    profile->threads.items,
                       profile->samples.items,   profile->values.items,    profile->ticks.items,

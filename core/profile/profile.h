@@ -5,6 +5,7 @@
 #pragma once
 
 #include "core/base/intern.h"
+#include "core/profile/spans.h"
 
 #include <stdbool.h>
 
@@ -142,6 +143,7 @@ struct profile {
      * only those that it has not yet written. */
     ARRAY(struct profile_tick) ticks;
     ARRAY(string_id) notes; /* what the reader of the profile should know: one line each */
+    struct span_table spans;
 
     struct profile_column columns[PROFILE_MOST_COLUMNS]; /* set before the first sample */
     uint32_t column_count;
