@@ -1,0 +1,51 @@
+/* The daemon's runs: runs/window_YYYYMMDD_HHMMSS_<target>[.N]/profiles/. N counts clashes. */
+#pragma once
+
+#include "core/base/array.h"
+#include "core/base/error.h"
+
+#include <stdbool.h>
+
+#define WINDOW_PREFIX "window_"
+enum { WINDOW_LONGEST_LABEL = 64 };
+
+/* A target's label is part of a directory's name: ASCII letters, digits, _ and -. */
+bool window_label_is_valid(const char *label);
+/* A valid label that is near to any text. The caller frees it. */
+NEVER_NULL char *window_label_from(const char *text);
+
+/* All times here are Unix times in nanoseconds. */
+struct window {
+    char *id;     /* the directory's name */
+    char *target; /* the label */
+    /* From the name, so rounded down to a second, until window_read_facts has succeeded. */
+    int64_t start;
+    /* From window_read_facts. */
+    int64_t end;
+    int64_t cpu_time; /* of its running samples */
+    int64_t samples;
+    int64_t bytes; /* on disk */
+    bool wall_clock;
+};
+
+struct window_list {
+    struct window *items;
+    uint32_t count, capacity;
+};
+
+void window_deinit(struct window *window);
+void window_list_deinit(struct window_list *list);
+
+/* The caller frees it. `clash` is 0 for the first try. */
+NEVER_NULL char *window_id_make(const char *target, int64_t start, uint32_t clash);
+/* Fills the id, target and start. False if this is no window's name. */
+bool window_id_parse(const char *id, struct window *window);
+
+/* Appends every entry of the directory that has a window's name, finished or not, oldest first. It
+ * reads only the names. */
+MUST_CHECK struct error *windows_list(int runs_fd, struct window_list *list);
+
+/* Reads profile_meta.yaml, following no link. False unless this is a finished window that flamefold
+ * wrote under this very name. Besides the usual keys it needs `kind: window`, `target`,
+ * `start_unix_ns`, `end_unix_ns` and `cpu_s`. */
+bool window_read_facts(int runs_fd, struct window *window);
