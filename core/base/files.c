@@ -1,5 +1,6 @@
 #include "core/base/files.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -104,6 +105,28 @@ static struct {
     uid_t user;
     gid_t group;
 } owner;
+
+int directory_open_no_link(int parent_fd, const char *name)
+{
+    return openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+bool directory_visit(int fd, void (*visit)(void *context, const char *name), void *context)
+{
+    int own_fd = directory_open_no_link(fd, ".");
+    DIR *directory = own_fd < 0 ? NULL : fdopendir(own_fd);
+    if (!directory) {
+        fd_close(&own_fd);
+        return false;
+    }
+    for (struct dirent *entry; errno = 0, (entry = readdir(directory));)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            visit(context, entry->d_name);
+    int code = errno;
+    closedir(directory);
+    errno = code;
+    return code == 0;
+}
 
 void files_set_owner(uid_t user, gid_t group)
 {

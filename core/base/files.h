@@ -27,6 +27,13 @@ int file_open_regular(int root_fd, const char *path);
 /* For a directory that anyone may write to: fails with ELOOP if the file is a symbolic link. */
 int file_open_regular_no_link(int root_fd, const char *path);
 
+/* Opens a directory within another, unless it is a symbolic link. Returns -1 with errno set. */
+int directory_open_no_link(int parent_fd, const char *name);
+/* Calls `visit` for each name but . and .., and leaves the descriptor as it was. False, with errno
+ * set, if they could not all be read. */
+MUST_CHECK bool directory_visit(int fd, void (*visit)(void *context, const char *name),
+                                void *context);
+
 /* From now on, what directory_create and output_open create belongs to this user. */
 void files_set_owner(uid_t user, gid_t group);
 /* Gives a new file to that user, if there is one. */

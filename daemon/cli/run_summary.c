@@ -5,14 +5,11 @@
 #include "core/profile/call_tree.h"
 #include "core/profile/quality.h"
 #include "core/profile/read.h"
+#include "daemon/store/meta_reader.h"
 #include "daemon/store/run_directory.h"
 
 #include <math.h>
 #include <sys/stat.h>
-#include <yaml.h>
-
-/* A command line can take 2 MiB, and more once it is quoted. */
-enum { MOST_METADATA_BYTES = 16 << 20, DEEPEST_METADATA = 16 };
 
 static void forget_facts(struct run_summary *run)
 {
@@ -43,9 +40,9 @@ static void parse_time(const char *text, int64_t *time)
     *time = timegm(&parts) - (has_zone ? zone.tm_gmtoff : 0);
 }
 
-/* A key within a mapping comes as "outer.inner". */
-static void take_value(struct run_summary *run, const char *key, const char *value)
+static void take_value(void *context, const char *key, const char *value)
 {
+    struct run_summary *run = context;
     const struct {
         const char *key;
         char **text;
@@ -76,81 +73,11 @@ static void take_value(struct run_summary *run, const char *key, const char *val
         run->status = RUN_PARTIAL;
 }
 
-/* The pending key of the document's mapping, and of a mapping within it. */
-struct yaml_place {
-    int depth;
-    char *keys[2];
-};
-
-static void end_value(struct yaml_place *place)
-{
-    if (place->depth == 1 || place->depth == 2) {
-        free(place->keys[place->depth - 1]);
-        place->keys[place->depth - 1] = NULL;
-    }
-}
-
-static void take_scalar(struct run_summary *run, struct yaml_place *place,
-                        const yaml_event_t *event)
-{
-    const char *text = (const char *)event->data.scalar.value;
-    if (place->depth != 1 && place->depth != 2)
-        return;
-    char **key = &place->keys[place->depth - 1];
-    if (!*key) {
-        *key = must_strdup(text);
-        return;
-    }
-    bool is_null = event->data.scalar.plain_implicit && (!*text || strcmp(text, "null") == 0);
-    AUTO_FREE char *inner =
-        place->depth == 2 ? must_format("%.40s.%.40s", place->keys[0] ? place->keys[0] : "", *key)
-                          : NULL;
-    if (!is_null)
-        take_value(run, inner ? inner : *key, text);
-    end_value(place);
-}
-
-/* By events, so that aliases are never expanded. */
-static bool parse_metadata(struct run_summary *run, const char *text, size_t size)
-{
-    yaml_parser_t parser;
-    if (!yaml_parser_initialize(&parser))
-        memory_exhausted();
-    yaml_parser_set_input_string(&parser, (const unsigned char *)text, size);
-    struct yaml_place place = {0};
-    bool ended = false;
-    for (yaml_event_t event;
-         !ended && place.depth < DEEPEST_METADATA && yaml_parser_parse(&parser, &event);
-         yaml_event_delete(&event)) {
-        ended = event.type == YAML_STREAM_END_EVENT;
-        if (event.type == YAML_SCALAR_EVENT)
-            take_scalar(run, &place, &event);
-        if (event.type == YAML_MAPPING_START_EVENT || event.type == YAML_SEQUENCE_START_EVENT)
-            place.depth++;
-        if (event.type == YAML_MAPPING_END_EVENT || event.type == YAML_SEQUENCE_END_EVENT) {
-            end_value(&place);
-            place.depth--;
-            end_value(&place);
-        }
-        if (event.type == YAML_ALIAS_EVENT)
-            end_value(&place);
-    }
-    yaml_parser_delete(&parser);
-    free(place.keys[0]);
-    free(place.keys[1]);
-    return ended && !isnan(run->samples);
-}
-
 static bool read_metadata(struct run_summary *run)
 {
     AUTO_FREE char *path = must_format("%s/" RUN_METADATA, run->path);
     AUTO_CLOSE int fd = file_open_regular(-1, path);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) != 0 || status.st_size > MOST_METADATA_BYTES)
-        return false;
-    size_t size = (size_t)status.st_size;
-    AUTO_FREE char *text = must_alloc(size + 1);
-    return fd_read_exactly(fd, text, size, 0) && parse_metadata(run, text, size);
+    return fd >= 0 && meta_read(fd, take_value, run) && !isnan(run->samples);
 }
 
 static char *copy_text(const struct profile *profile, string_id id)

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 
 #define WINDOW_PREFIX "window_"
+#define WINDOW_PUSH_MARK ".pushed" /* in its profiles/: how far it has been sent */
 enum { WINDOW_LONGEST_LABEL = 64 };
 
 /* A target's label is part of a directory's name: ASCII letters, digits, _ and -. */
@@ -26,6 +27,7 @@ struct window {
     int64_t samples;
     int64_t bytes; /* on disk */
     bool wall_clock;
+    bool is_ours; /* it belongs to the user that we run as */
 };
 
 struct window_list {
@@ -41,11 +43,19 @@ NEVER_NULL char *window_id_make(const char *target, int64_t start, uint32_t clas
 /* Fills the id, target and start. False if this is no window's name. */
 bool window_id_parse(const char *id, struct window *window);
 
+/* By start, and then by name. */
+int window_compare(const void *a, const void *b);
+
 /* Appends every entry of the directory that has a window's name, finished or not, oldest first. It
  * reads only the names. */
 MUST_CHECK struct error *windows_list(int runs_fd, struct window_list *list);
 
-/* Reads profile_meta.yaml, following no link. False unless this is a finished window that flamefold
- * wrote under this very name. Besides the usual keys it needs `kind: window`, `target`,
+/* Opens the window's profiles/, following no link. Returns -1 with errno set. */
+int window_open_directory(int runs_fd, const char *id);
+/* Opens a regular file in it for reading, likewise. */
+int window_open_file(int runs_fd, const char *id, const char *name);
+
+/* Reads profile_meta.yaml, following no link. False unless this is a window that flamefold
+ * finished under this very name. Besides the usual keys it needs `kind: window`, `target`,
  * `start_unix_ns`, `end_unix_ns` and `cpu_s`. */
 bool window_read_facts(int runs_fd, struct window *window);

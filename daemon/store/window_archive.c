@@ -1,0 +1,308 @@
+#include "daemon/store/window_archive.h"
+
+#include "core/base/files.h"
+#include "core/base/text.h"
+#include "daemon/store/run_directory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MOST_DELETIONS_AT_ONCE = 32 };
+
+struct window_archive {
+    int runs_fd;
+    struct archive_hooks hooks;
+    pthread_mutex_t lock;       /* of the rest. It is never held over the disk. */
+    struct window_list windows; /* oldest first */
+    struct archive_totals totals;
+};
+
+static PRINTF_LIKE(2) void tell(const struct window_archive *archive, const char *format, ...)
+{
+    AUTO_FREE char *line = FORMAT_ARGUMENTS(format);
+    if (archive->hooks.log)
+        archive->hooks.log(archive->hooks.context, line);
+}
+
+/* What a window's profiles/ holds. */
+struct contents {
+    int directory_fd;
+    const struct window *window;
+    bool has_profile, has_journal, has_metadata, has_strangers;
+    ARRAY(char *) leftovers; /* our other files */
+};
+
+static void contents_deinit(struct contents *contents)
+{
+    fd_close(&contents->directory_fd);
+    ARRAY_EACH (name, contents->leftovers)
+        free(*name);
+    free(contents->leftovers.items);
+}
+
+static bool is_temporary(const char *name)
+{
+    return name[0] == '.' && text_ends_with(name, ".tmp");
+}
+
+static bool is_derived(const struct window *window, const char *name)
+{
+    AUTO_FREE char *flamegraph = must_format("flamegraph-%s.svg", window->target);
+    return strcmp(name, flamegraph) == 0 || strcmp(name, RUN_FOLDED) == 0 ||
+           strcmp(name, WINDOW_PUSH_MARK) == 0 || is_temporary(name);
+}
+
+static void note_file(void *context, const char *name)
+{
+    struct contents *contents = context;
+    struct stat status;
+    bool is_file = fstatat(contents->directory_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+                   S_ISREG(status.st_mode);
+    bool is_metadata = strcmp(name, RUN_METADATA) == 0;
+    if (is_file && strcmp(name, RUN_PROFILE) == 0)
+        contents->has_profile = true;
+    else if (is_file && strcmp(name, RUN_JOURNAL) == 0)
+        contents->has_journal = true;
+    else if (is_file && is_metadata && status.st_size > 0) /* a power cut can leave it empty */
+        contents->has_metadata = true;
+    else if (is_file && (is_metadata || is_derived(contents->window, name)))
+        ARRAY_PUSH(contents->leftovers, must_strdup(name));
+    else
+        contents->has_strangers = true;
+}
+
+static bool contents_read(struct contents *contents, int runs_fd, const struct window *window)
+{
+    *contents = (struct contents){.directory_fd = window_open_directory(runs_fd, window->id),
+                                  .window = window};
+    struct stat status;
+    if (contents->directory_fd < 0 || fstat(contents->directory_fd, &status) != 0)
+        return false;
+    errno = EPERM;
+    return status.st_uid == geteuid() &&
+           directory_visit(contents->directory_fd, note_file, contents);
+}
+
+static bool remove_name(int directory_fd, const char *name, int flags)
+{
+    return unlinkat(directory_fd, name, flags) == 0 || errno == ENOENT ||
+           (flags == AT_REMOVEDIR && errno == ENOTEMPTY);
+}
+
+/* What somebody else has put there stays, and so do the directories around it. The profile goes
+ * first and the metadata last, so that a deletion that is cut short is known for what it is. */
+static bool delete_window(int runs_fd, const struct window *window)
+{
+    __attribute__((cleanup(contents_deinit))) struct contents contents;
+    if (!contents_read(&contents, runs_fd, window))
+        return errno == ENOENT && remove_name(runs_fd, window->id, AT_REMOVEDIR);
+    int fd = contents.directory_fd;
+    bool done = (!contents.has_profile || remove_name(fd, RUN_PROFILE, 0)) &&
+                (!contents.has_journal || remove_name(fd, RUN_JOURNAL, 0));
+    ARRAY_EACH (name, contents.leftovers)
+        done = done && remove_name(fd, *name, 0);
+    if (!done || (contents.has_metadata && !remove_name(fd, RUN_METADATA, 0)))
+        return false;
+    AUTO_CLOSE int run_fd = directory_open_no_link(runs_fd, window->id);
+    return run_fd >= 0 && remove_name(run_fd, "profiles", AT_REMOVEDIR) &&
+           remove_name(runs_fd, window->id, AT_REMOVEDIR);
+}
+
+static void sweep(struct window_archive *archive, const struct window *window, const char *why)
+{
+    if (delete_window(archive->runs_fd, window)) {
+        archive->totals.swept++;
+        tell(archive, "swept %s: %s", window->id, why);
+    } else {
+        tell(archive, "cannot sweep %s: %s", window->id, strerror(errno));
+    }
+}
+
+static bool may_pass(int code)
+{
+    return code == ENOSPC || code == EDQUOT || code == EFBIG || code == EROFS || code == EIO ||
+           code == EMFILE || code == ENFILE || code == ENOMEM || code == EACCES;
+}
+
+static bool recover(struct window_archive *archive, struct window *window,
+                    const struct contents *contents)
+{
+    ARRAY_EACH (name, contents->leftovers)
+        if (is_temporary(*name))
+            unlinkat(contents->directory_fd, *name, 0);
+    struct error *error = archive->hooks.finish(archive->hooks.context, window);
+    bool is_finished = !error && window_read_facts(archive->runs_fd, window);
+    if (is_finished) {
+        archive->totals.recovered++;
+        tell(archive, "recovered %s, which was left unfinished", window->id);
+    } else if (error && may_pass(error->code)) {
+        tell(archive, "cannot recover %s until the next start: %s", window->id, error->message);
+    } else {
+        sweep(archive, window, error ? error->message : "it holds no sample");
+    }
+    error_free(error);
+    return is_finished;
+}
+
+static bool remove_if_empty_and_ours(int runs_fd, const char *id)
+{
+    struct stat status;
+    return fstatat(runs_fd, id, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_uid == geteuid() &&
+           unlinkat(runs_fd, id, AT_REMOVEDIR) == 0;
+}
+
+/* Returns whether it is now a finished window of ours. */
+static bool inspect(struct window_archive *archive, struct window *window)
+{
+    __attribute__((cleanup(contents_deinit))) struct contents contents;
+    if (!contents_read(&contents, archive->runs_fd, window)) {
+        archive->totals.swept += remove_if_empty_and_ours(archive->runs_fd, window->id);
+        return false;
+    }
+    if (contents.has_metadata) {
+        if (!window_read_facts(archive->runs_fd, window) || !window->is_ours)
+            return false;
+        if (!contents.has_profile)
+            sweep(archive, window, "it was half deleted");
+        return contents.has_profile;
+    }
+    if (contents.has_strangers)
+        return false;
+    if (contents.has_profile || contents.has_journal)
+        return recover(archive, window, &contents);
+    sweep(archive, window, "it holds no profile");
+    return false;
+}
+
+struct error *window_archive_open(int runs_fd, const struct archive_hooks *hooks,
+                                  struct window_archive **out)
+{
+    struct window_archive *archive = must_calloc(1, sizeof *archive);
+    archive->runs_fd = runs_fd;
+    archive->hooks = *hooks;
+    pthread_mutex_init(&archive->lock, NULL);
+    struct window_list *windows = &archive->windows;
+    struct error *error = windows_list(runs_fd, windows);
+    if (error) {
+        window_archive_free(archive);
+        return error;
+    }
+    uint32_t kept = 0;
+    ARRAY_EACH (window, *windows) {
+        if (inspect(archive, window)) {
+            archive->totals.bytes += window->bytes;
+            windows->items[kept++] = *window;
+        } else {
+            window_deinit(window);
+        }
+    }
+    windows->count = kept;
+    if (kept > 0)
+        qsort(windows->items, kept, sizeof *windows->items, window_compare);
+    *out = archive;
+    return NULL;
+}
+
+void window_archive_free(struct window_archive *archive)
+{
+    if (!archive)
+        return;
+    window_list_deinit(&archive->windows);
+    pthread_mutex_destroy(&archive->lock);
+    free(archive);
+}
+
+bool window_archive_add(struct window_archive *archive, const char *id)
+{
+    struct window window;
+    if (!window_id_parse(id, &window))
+        return false;
+    if (!window_read_facts(archive->runs_fd, &window) || !window.is_ours) {
+        window_deinit(&window);
+        return false;
+    }
+    pthread_mutex_lock(&archive->lock);
+    struct window_list *windows = &archive->windows;
+    uint32_t place = windows->count;
+    while (place > 0 && window_compare(&windows->items[place - 1], &window) > 0)
+        place--;
+    if (place > 0 && strcmp(windows->items[place - 1].id, id) == 0) {
+        window_deinit(&window);
+    } else {
+        uint32_t later = ARRAY_PUSH(*windows, window) - place;
+        memmove(&windows->items[place + 1], &windows->items[place], later * sizeof window);
+        windows->items[place] = window;
+        archive->totals.bytes += window.bytes;
+    }
+    pthread_mutex_unlock(&archive->lock);
+    return true;
+}
+
+static bool is_past_a_limit(const struct window_archive *archive, uint32_t index,
+                            const struct retention *retention, int64_t now)
+{
+    int64_t left = archive->windows.count - index;
+    return left > 0 &&
+           ((retention->age && now - archive->windows.items[index].end > retention->age) ||
+            (retention->count && left > retention->count) ||
+            (retention->bytes && left > 1 && archive->totals.bytes > retention->bytes));
+}
+
+bool window_archive_retain(struct window_archive *archive, const struct retention *retention,
+                           int64_t now)
+{
+    struct window doomed[MOST_DELETIONS_AT_ONCE];
+    uint32_t count = 0;
+    pthread_mutex_lock(&archive->lock);
+    struct window_list *windows = &archive->windows;
+    for (; count < COUNT_OF(doomed) && is_past_a_limit(archive, count, retention, now); count++) {
+        doomed[count] = windows->items[count];
+        archive->totals.bytes -= doomed[count].bytes;
+    }
+    bool has_more = is_past_a_limit(archive, count, retention, now);
+    if (count > 0) {
+        windows->count -= count;
+        memmove(windows->items, windows->items + count, windows->count * sizeof *windows->items);
+    }
+    pthread_mutex_unlock(&archive->lock);
+
+    int64_t deleted = 0;
+    for (struct window *window = doomed; window < doomed + count; window++) {
+        /* Somebody may have moved it away since, and put something else in its place. */
+        if (window_read_facts(archive->runs_fd, window) && window->is_ours) {
+            if (delete_window(archive->runs_fd, window))
+                deleted++;
+            else
+                tell(archive, "cannot delete %s: %s", window->id, strerror(errno));
+        }
+        window_deinit(window);
+    }
+    pthread_mutex_lock(&archive->lock);
+    archive->totals.deleted += deleted;
+    pthread_mutex_unlock(&archive->lock);
+    return has_more;
+}
+
+void window_archive_visit(struct window_archive *archive, const char *target, int64_t since,
+                          int64_t until, void (*visit)(void *context, const struct window *window),
+                          void *context)
+{
+    pthread_mutex_lock(&archive->lock);
+    ARRAY_EACH (window, archive->windows)
+        if (window->start < until && window->end > since &&
+            (!target || strcmp(window->target, target) == 0))
+            visit(context, window);
+    pthread_mutex_unlock(&archive->lock);
+}
+
+struct archive_totals window_archive_totals(struct window_archive *archive)
+{
+    pthread_mutex_lock(&archive->lock);
+    struct archive_totals totals = archive->totals;
+    totals.windows = archive->windows.count;
+    pthread_mutex_unlock(&archive->lock);
+    return totals;
+}

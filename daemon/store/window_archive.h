@@ -1,0 +1,51 @@
+/* The finished windows of one runs directory: their index, their retention, and the clearing up
+ * after a daemon that was killed. It touches only what the daemon wrote, and follows no link.
+ * Any thread may call these. */
+#pragma once
+
+#include "daemon/store/windows.h"
+
+struct window_archive;
+
+/* 0 is no limit. The oldest windows go first, whatever their target. */
+struct retention {
+    int64_t age; /* since a window's end, in nanoseconds */
+    int64_t count;
+    int64_t bytes;
+};
+
+struct archive_hooks {
+    /* Finishes a window that has its profile.pb.gz or that file's journal, but no metadata. After
+     * an error it is swept, unless the error's code tells of a full disk or another passing lack.
+     */
+    struct error *(*finish)(void *context, const struct window *window);
+    /* Hears of each window that was recovered or swept, and of what could not be deleted. */
+    void (*log)(void *context, const char *line);
+    void *context;
+};
+
+struct archive_totals {
+    int64_t windows, bytes;
+    int64_t deleted, recovered, swept; /* since it was opened */
+};
+
+/* Call it with the directory's lock held, before any window is begun. It borrows the descriptor. */
+MUST_CHECK struct error *window_archive_open(int runs_fd, const struct archive_hooks *hooks,
+                                             struct window_archive **out);
+void window_archive_free(struct window_archive *archive);
+
+/* Takes in a window that has just been finished. False if it is none. */
+bool window_archive_add(struct window_archive *archive, const char *id);
+
+/* Deletes windows that are past a limit, but only a few, so that the caller is not held up. The
+ * newest window is kept whatever its size. Returns true if there are more to delete. */
+bool window_archive_retain(struct window_archive *archive, const struct retention *retention,
+                           int64_t now);
+
+/* Shows the windows that overlap [since, until), oldest first, with their facts. A NULL target is
+ * any. `visit` must not call the archive. */
+void window_archive_visit(struct window_archive *archive, const char *target, int64_t since,
+                          int64_t until, void (*visit)(void *context, const struct window *window),
+                          void *context);
+
+struct archive_totals window_archive_totals(struct window_archive *archive);

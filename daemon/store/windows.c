@@ -1,0 +1,198 @@
+#include "daemon/store/windows.h"
+
+#include "core/base/clock.h"
+#include "core/base/files.h"
+#include "core/base/text.h"
+#include "daemon/store/meta_reader.h"
+#include "daemon/store/run_directory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define DIGITS "0123456789"
+#define LABEL_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_-" DIGITS
+#define TIME_FORMAT "%Y%m%d_%H%M%S"
+enum { TIME_LENGTH = sizeof "YYYYMMDD_HHMMSS" - 1 };
+
+bool window_label_is_valid(const char *label)
+{
+    size_t length = strspn(label, LABEL_CHARACTERS);
+    return length > 0 && length <= WINDOW_LONGEST_LABEL && !label[length];
+}
+
+char *window_label_from(const char *text)
+{
+    AUTO_BUFFER struct buffer label = {0};
+    for (bool follows_gap = false; *text && label.size < WINDOW_LONGEST_LABEL - 1; text++) {
+        bool is_allowed = strchr(LABEL_CHARACTERS, *text);
+        if (is_allowed && follows_gap && label.size > 0)
+            buffer_add_byte(&label, '_');
+        if (is_allowed)
+            buffer_add_byte(&label, (uint8_t)*text);
+        follows_gap = !is_allowed;
+    }
+    return label.size > 0 ? buffer_take_text(&label) : must_strdup("target");
+}
+
+void window_deinit(struct window *window)
+{
+    free(window->id);
+    free(window->target);
+    *window = (struct window){0};
+}
+
+void window_list_deinit(struct window_list *list)
+{
+    ARRAY_EACH (window, *list)
+        window_deinit(window);
+    free(list->items);
+    *list = (struct window_list){0};
+}
+
+char *window_id_make(const char *target, int64_t start, uint32_t clash)
+{
+    char stamp[32];
+    struct tm parts;
+    time_t seconds = start / SECOND;
+    strftime(stamp, sizeof stamp, TIME_FORMAT, gmtime_r(&seconds, &parts));
+    return clash ? must_format(WINDOW_PREFIX "%s_%s.%u", stamp, target, clash)
+                 : must_format(WINDOW_PREFIX "%s_%s", stamp, target);
+}
+
+bool window_id_parse(const char *id, struct window *window)
+{
+    if (!text_starts_with(id, WINDOW_PREFIX))
+        return false;
+    const char *stamp = id + strlen(WINDOW_PREFIX);
+    struct tm parts = {0};
+    const char *rest = strptime(stamp, TIME_FORMAT, &parts);
+    if (rest != stamp + TIME_LENGTH || *rest++ != '_')
+        return false;
+    time_t seconds = timegm(&parts);
+    if (seconds < 0 || seconds >= INT64_MAX / SECOND)
+        return false;
+    size_t length = strcspn(rest, ".");
+    AUTO_FREE char *target = must_strndup(rest, length);
+    uint32_t clash = rest[length] ? (uint32_t)strtoul(rest + length + 1, NULL, 10) : 0;
+    AUTO_FREE char *canonical = window_id_make(target, seconds * SECOND, clash);
+    if (!window_label_is_valid(target) || strcmp(canonical, id) != 0)
+        return false;
+    *window = (struct window){
+        .id = must_strdup(id), .target = must_strdup(target), .start = seconds * SECOND};
+    return true;
+}
+
+int window_compare(const void *a, const void *b)
+{
+    const struct window *first = a, *second = b;
+    if (first->start != second->start)
+        return first->start < second->start ? -1 : 1;
+    return strverscmp(first->id, second->id);
+}
+
+static void list_name(void *context, const char *name)
+{
+    struct window_list *list = context;
+    struct window window;
+    if (window_id_parse(name, &window))
+        ARRAY_PUSH(*list, window);
+}
+
+struct error *windows_list(int runs_fd, struct window_list *list)
+{
+    if (!directory_visit(runs_fd, list_name, list))
+        return error_system(errno, "cannot list the runs directory");
+    if (list->count > 0)
+        qsort(list->items, list->count, sizeof *list->items, window_compare);
+    return NULL;
+}
+
+int window_open_directory(int runs_fd, const char *id)
+{
+    AUTO_CLOSE int run_fd = directory_open_no_link(runs_fd, id);
+    return run_fd < 0 ? -1 : directory_open_no_link(run_fd, "profiles");
+}
+
+int window_open_file(int runs_fd, const char *id, const char *name)
+{
+    AUTO_CLOSE int directory_fd = window_open_directory(runs_fd, id);
+    return directory_fd < 0 ? -1 : file_open_regular_no_link(directory_fd, name);
+}
+
+struct fact_reader {
+    struct window facts;
+    uint32_t proofs; /* a bit for each key that shows the window to be what its name says */
+};
+
+static int64_t parse_whole_number(const char *text)
+{
+    return *text && !text[strspn(text, DIGITS)] ? strtoll(text, NULL, 10) : -1;
+}
+
+static void take_fact(void *context, const char *key, const char *value)
+{
+    struct fact_reader *reader = context;
+    struct window *facts = &reader->facts;
+    const char *proofs[][2] = {{"kind", "window"},
+                               {"tool", "flamefold"},
+                               {"run_id", facts->id},
+                               {"target", facts->target}};
+    for (size_t i = 0; i < COUNT_OF(proofs); i++)
+        if (strcmp(key, proofs[i][0]) == 0 && strcmp(value, proofs[i][1]) == 0)
+            reader->proofs |= 1U << i;
+    if (strcmp(key, "start_unix_ns") == 0) {
+        facts->start = parse_whole_number(value);
+    } else if (strcmp(key, "end_unix_ns") == 0) {
+        facts->end = parse_whole_number(value);
+    } else if (strcmp(key, "samples") == 0) {
+        facts->samples = MAX(parse_whole_number(value), 0);
+    } else if (strcmp(key, "clock") == 0) {
+        facts->wall_clock = strcmp(value, "wall") == 0;
+    } else if (strcmp(key, "cpu_s") == 0) {
+        double seconds = strtod(value, NULL);
+        facts->cpu_time = seconds > 0 && seconds < 1e9 ? (int64_t)(seconds * SECOND + 0.5) : 0;
+    }
+}
+
+struct disk_use {
+    int directory_fd;
+    int64_t bytes;
+};
+
+static int64_t bytes_on_disk(const struct stat *status)
+{
+    return MAX(status->st_blocks * 512, S_ISREG(status->st_mode) ? status->st_size : 0);
+}
+
+static void add_disk_use(void *context, const char *name)
+{
+    struct disk_use *use = context;
+    struct stat status;
+    if (fstatat(use->directory_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+        use->bytes += bytes_on_disk(&status);
+}
+
+bool window_read_facts(int runs_fd, struct window *window)
+{
+    enum { ALL_PROOFS = 0xf, DIRECTORIES = 2 };
+    AUTO_CLOSE int directory_fd = window_open_directory(runs_fd, window->id);
+    if (directory_fd < 0)
+        return false;
+    AUTO_CLOSE int fd = file_open_regular_no_link(directory_fd, RUN_METADATA);
+    struct fact_reader reader = {
+        .facts = {.id = window->id, .target = window->target, .start = -1, .end = -1}};
+    struct stat directory, metadata;
+    if (fd < 0 || fstat(directory_fd, &directory) != 0 || fstat(fd, &metadata) != 0 ||
+        !meta_read(fd, take_fact, &reader) || reader.proofs != ALL_PROOFS ||
+        reader.facts.start < 0 || reader.facts.end < reader.facts.start)
+        return false;
+    struct disk_use use = {directory_fd, DIRECTORIES * bytes_on_disk(&directory)};
+    if (!directory_visit(directory_fd, add_disk_use, &use))
+        return false;
+    reader.facts.bytes = use.bytes;
+    reader.facts.is_ours = directory.st_uid == geteuid() && metadata.st_uid == geteuid();
+    *window = reader.facts;
+    return true;
+}
