@@ -1,4 +1,5 @@
-flamefold_component(daemon collector symbolizer render PkgConfig::LIBYAML PkgConfig::JANSSON)
+flamefold_component(daemon collector symbolizer render PkgConfig::LIBYAML PkgConfig::JANSSON
+  PkgConfig::LIBEVENT)
 
 # Each file cli/commands/NAME.c defines NAME_command.
 file(GLOB command_files CONFIGURE_DEPENDS cli/commands/*.c)

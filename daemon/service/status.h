@@ -1,0 +1,39 @@
+/* The daemon as it is at one moment: what `ctl status`, the page and /metrics show. */
+#pragma once
+
+#include "daemon/monitor/monitor.h"
+#include "daemon/push/push.h"
+#include "daemon/store/window_archive.h"
+
+struct target_status {
+    char *label;
+    const char *match_by; /* static: "pid", "name", "exe" or "cgroup" */
+    char *match;          /* the PID, name or path */
+    enum sample_clock clock;
+    int64_t frequency;
+    bool children;
+    bool added_by_ctl; /* so it is gone after a restart */
+    /* Static: "sampling", "waiting" (for a process), "failed", or "ended" (a PID's). */
+    const char *state;
+    struct target_figures figures;
+};
+
+struct service_status {
+    pid_t pid;
+    int64_t started; /* a Unix time */
+    char *runs_dir;  /* absolute */
+    char *config;    /* the file's path, or NULL */
+    char *url;       /* NULL without HTTP */
+    int64_t window;
+    struct retention retention;
+    ARRAY(struct target_status) targets;
+    struct monitor_figures monitor;
+    struct archive_totals archive;
+    bool pushing;
+    struct push_counters push; /* zeroes unless it is pushing */
+    int64_t cpu_time;          /* of the daemon's own process */
+    int64_t resident_bytes;
+    int64_t reloads, failed_reloads;
+};
+
+void service_status_deinit(struct service_status *status);

@@ -1,0 +1,64 @@
+/* Reads a YAML file that a person wrote, through libyaml, into a tree that knows its lines. Any
+ * line ends, a byte order mark, UTF-16 and indentation by tabs are accepted. Aliases and merge
+ * keys (<<) are expanded. A key that stands twice in a mapping is refused. */
+#pragma once
+
+#include "core/base/arena.h"
+#include "core/base/error.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    YAML_MOST_BYTES = 1 << 20,
+    YAML_MOST_DEPTH = 32,
+    YAML_MOST_VALUES = 200000, /* with aliases expanded */
+};
+
+enum yaml_kind { YAML_IS_EMPTY, YAML_IS_TEXT, YAML_IS_LIST, YAML_IS_MAPPING };
+
+struct yaml_value {
+    enum yaml_kind kind; /* nothing, ~ and null are empty; a number is text */
+    const char *key;     /* NULL unless it is in a mapping */
+    const char *text;    /* NULL unless it is text */
+    const char *path;    /* of the file */
+    uint32_t line;       /* from 1; its key's, if it has one */
+    struct yaml_value *parent, *first, *next;
+};
+
+struct yaml_file {
+    struct yaml_value *root; /* empty, for an empty file */
+    struct arena arena;
+};
+
+/* Call yaml_file_deinit even if it fails. */
+MUST_CHECK struct error *yaml_file_read(struct yaml_file *file, const char *path);
+void yaml_file_deinit(struct yaml_file *file);
+
+/* The entries of a mapping or the items of a list, in the file's order. The value may be NULL. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): item is a declarator. */
+#define YAML_EACH(item, value)                                                                     \
+    for (const struct yaml_value *item = (value) ? (value)->first : NULL; item; item = item->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* NULL if the mapping lacks the key, or is NULL itself. */
+const struct yaml_value *yaml_find(const struct yaml_value *mapping, const char *key);
+
+/* Puts "FILE:LINE: outer.key: " before the error's message. NULL stays NULL. */
+MUST_CHECK struct error *yaml_blame(const struct yaml_value *value, struct error *error);
+
+/* The errors of all these name the file, the line and the key. */
+
+/* An empty value passes for a list or a mapping. */
+MUST_CHECK struct error *yaml_expect(const struct yaml_value *value, enum yaml_kind kind);
+/* A mapping with no keys but these, which end with NULL. The error offers the nearest. */
+MUST_CHECK struct error *yaml_expect_keys(const struct yaml_value *value, const char *const *keys);
+/* The text belongs to the file. */
+MUST_CHECK struct error *yaml_read_text(const struct yaml_value *value, const char **out);
+MUST_CHECK struct error *yaml_read_integer(const struct yaml_value *value, int64_t least,
+                                           int64_t most, int64_t *out);
+/* true, yes or on; false, no or off. */
+MUST_CHECK struct error *yaml_read_boolean(const struct yaml_value *value, bool *out);
+/* As parse_duration. */
+MUST_CHECK struct error *yaml_read_duration(const struct yaml_value *value, bool allow_bare,
+                                            int64_t *nanoseconds);
