@@ -27,6 +27,7 @@ void copier_deinit(struct profile_copier *copier)
     free(copier->functions);
     free(copier->locations);
     free(copier->threads);
+    free(copier->operations);
 }
 
 string_id copy_string(const struct profile_copier *copier, string_id id)
@@ -79,6 +80,60 @@ void copy_notes(const struct profile_copier *copier)
 {
     ARRAY_EACH (note, copier->from->notes)
         profile_add_note(copier->to, "%s", profile_text(copier->from, *note));
+}
+
+uint32_t copy_operation(struct profile_copier *copier, uint32_t id)
+{
+    const struct span_table *from = &copier->from->spans;
+    if (!copier->operations) {
+        copier->operations = must_calloc(from->operations.count, sizeof(uint32_t));
+        for (uint32_t i = 1; i < from->operations.count; i++)
+            copier->operations[i] = span_table_add_operation(
+                &copier->to->spans, copier->operations[from->operations.items[i].parent],
+                copy_string(copier, from->operations.items[i].name));
+    }
+    return copier->operations[id];
+}
+
+void copy_span_event(struct profile_copier *copier, const struct span_event *event, int64_t shift)
+{
+    struct span_table *to = &copier->to->spans;
+    struct span_event copy = *event;
+    if (__builtin_add_overflow(event->start, shift, &copy.start))
+        copy.start = shift > 0 ? INT64_MAX : INT64_MIN;
+    copy.operation = copy_operation(copier, event->operation);
+    copy.thread = copy_thread(copier, event->thread);
+    copy.first_field = to->fields.count;
+    for (uint32_t i = 0; i < event->field_count; i++) {
+        struct span_field field = copier->from->spans.fields.items[event->first_field + i];
+        ARRAY_PUSH(to->fields, (struct span_field){copy_string(copier, field.key),
+                                                   copy_string(copier, field.value)});
+    }
+    ARRAY_PUSH(to->events, copy);
+}
+
+void copy_span_context(struct profile_copier *copier)
+{
+    const struct span_table *from = &copier->from->spans;
+    struct span_table *to = &copier->to->spans;
+    copy_operation(copier, 0);
+    ARRAY_EACH (field, from->metadata)
+        span_table_set_metadata(to, copy_string(copier, field->key),
+                                copy_string(copier, field->value));
+    to->dropped_events = span_sum(to->dropped_events, from->dropped_events);
+    to->unjoined_events = span_sum(to->unjoined_events, from->unjoined_events);
+}
+
+void copy_spans(struct profile_copier *copier, int64_t shift)
+{
+    copy_span_context(copier);
+    ARRAY_EACH (totals, copier->from->spans.totals) {
+        uint32_t operation = copy_operation(copier, totals->operation);
+        span_figures_add(span_table_figures(&copier->to->spans, operation, totals->execution),
+                         &totals->figures);
+    }
+    ARRAY_EACH (event, copier->from->spans.events)
+        copy_span_event(copier, event, shift);
 }
 
 struct profile *profile_create_like(const struct profile *profile)

@@ -9,6 +9,7 @@ struct profile_copier {
     const struct profile *from;
     struct profile *to;
     uint32_t *modules, *functions, *locations, *threads;
+    uint32_t *operations; /* all are copied when the first is used */
 };
 
 void copier_init(struct profile_copier *copier, const struct profile *from, struct profile *to);
@@ -19,6 +20,14 @@ uint32_t copy_function(struct profile_copier *copier, uint32_t id);
 uint32_t copy_location(struct profile_copier *copier, uint32_t id);
 uint32_t copy_thread(struct profile_copier *copier, uint32_t id);
 void copy_notes(const struct profile_copier *copier);
+
+uint32_t copy_operation(struct profile_copier *copier, uint32_t id);
+/* The event is one of `from`, and is not added to the totals. It starts `shift` later. */
+void copy_span_event(struct profile_copier *copier, const struct span_event *event, int64_t shift);
+/* The metadata, the operations and the counts of dropped events. */
+void copy_span_context(struct profile_copier *copier);
+/* All of that, and adds the totals to those that `to` has. */
+void copy_spans(struct profile_copier *copier, int64_t shift);
 
 /* A profile with the same columns, period and info, and no samples. */
 NEVER_NULL struct profile *profile_create_like(const struct profile *profile);

@@ -257,6 +257,9 @@ struct error *profile_filter(const struct profile *profile, const struct filter 
         .filter = filter, .matches = &matches, .copier = &copier};
     AUTO_FREE uint32_t *samples = copy_samples(&stacks);
     copy_ticks(profile, filter, samples, result);
+    if (!has_time_range(filter) && !filter->patterns[FILTER_THREAD].count &&
+        !filter->patterns[FILTER_PROCESS].count)
+        copy_spans(&copier, 0);
 
     struct error *error = has_samples ? report(&matches, &stacks) : NULL;
     if (error)

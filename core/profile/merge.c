@@ -88,6 +88,8 @@ static int64_t end_time(const struct profile *profile)
     int64_t end = profile->info.duration;
     for (uint32_t i = 0; i < profile->ticks.count && profile->info.duration == 0; i++)
         end = MAX(end, profile->ticks.items[i].time + MICROSECOND);
+    for (uint32_t i = 0; i < profile->spans.events.count && profile->info.duration == 0; i++)
+        end = MAX(end, span_event_end(&profile->spans.events.items[i]));
     return end;
 }
 
@@ -193,6 +195,7 @@ struct error *profile_merge(struct profile *profile, const struct profile *next)
     copier_init(&copier, next, profile);
     copy_notes(&copier);
     AUTO_FREE uint32_t *samples = copy_samples(&copier, scale);
+    copy_spans(&copier, start_time);
     if (!keeps_ticks)
         profile->ticks.count = 0;
     for (uint32_t i = 0; i < next->ticks.count && keeps_ticks; i++) {

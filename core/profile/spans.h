@@ -41,6 +41,11 @@ struct span_event {
     bool unclosed; /* the duration is how long it was seen to be open */
 };
 
+static inline int64_t span_event_end(const struct span_event *event)
+{
+    return span_sum(event->start, event->duration);
+}
+
 struct span_table {
     ARRAY(struct span_operation) operations; /* entry 0 means "none" */
     ARRAY(struct span_totals) totals;        /* these count every call, kept as an event or not */
