@@ -2,17 +2,11 @@
 
 #include "core/base/clock.h"
 #include "core/base/text.h"
-#include "core/base/wire.h"
 #include "core/profile/pprof_fields.h"
+#include "core/profile/pprof_numbers.h"
+#include "core/profile/pprof_span_decoder.h"
 
 #include <inttypes.h>
-
-enum { OUR_FIRST_FIELD = 1000, FIELDS_KEPT = 16 };
-
-/* A message's numbers: pprof's fields, and then ours. */
-struct numbers {
-    uint64_t values[2 * FIELDS_KEPT];
-};
 
 struct error *pprof_damage_error(const char *what)
 {
@@ -24,79 +18,6 @@ struct error *pprof_joined_error(void)
 {
     return error_remedy(error_new("it holds several pprof profiles, one after the other"),
                         "give them as separate inputs, and they are merged");
-}
-
-static void fail(struct pprof_decoder *decoder, struct error *error)
-{
-    decoder->error = error_first(decoder->error, error);
-}
-
-static bool is_ours(const struct pprof_decoder *decoder)
-{
-    return decoder->profile->info.format_version != 0;
-}
-
-static void check_cursor(struct pprof_decoder *decoder, const struct cursor *cursor)
-{
-    if (cursor->failed)
-        fail(decoder, pprof_damage_error("a message is malformed"));
-}
-
-static size_t slot_of(uint32_t field)
-{
-    return field < OUR_FIRST_FIELD ? field : field - OUR_FIRST_FIELD + FIELDS_KEPT;
-}
-
-static uint64_t number(const struct numbers *numbers, uint32_t field)
-{
-    return numbers->values[slot_of(field)];
-}
-
-/* A value that a later release added reads as 0. */
-static uint8_t choice(const struct numbers *numbers, uint32_t field, uint32_t last)
-{
-    return number(numbers, field) <= last ? (uint8_t)number(numbers, field) : 0;
-}
-
-static struct numbers read_numbers(struct pprof_decoder *decoder, struct cursor message)
-{
-    struct numbers numbers = {0};
-    for (struct wire_field field; wire_next(&message, &field);)
-        if (field.number < FIELDS_KEPT ||
-            (is_ours(decoder) && field.number - OUR_FIRST_FIELD < FIELDS_KEPT))
-            numbers.values[slot_of(field.number)] = field.value;
-    check_cursor(decoder, &message);
-    return numbers;
-}
-
-static string_id find_string(struct pprof_decoder *decoder, uint64_t index)
-{
-    if (index < decoder->strings.count)
-        return decoder->strings.items[index];
-    if (index != 0)
-        fail(decoder, pprof_damage_error("it refers to a string that it lacks"));
-    return 0;
-}
-
-static string_id string(struct pprof_decoder *decoder, const struct numbers *numbers,
-                        uint32_t field)
-{
-    return find_string(decoder, number(numbers, field));
-}
-
-static uint32_t find_id(struct pprof_decoder *decoder, const struct map *ids, uint64_t id)
-{
-    const struct map_entry *entry = map_find(ids, id);
-    if (!entry && id != 0)
-        fail(decoder, pprof_damage_error("it refers to an id that it does not define"));
-    return entry ? (uint32_t)entry->number : 0;
-}
-
-static void define_id(struct pprof_decoder *decoder, struct map *ids, uint64_t id, uint32_t index)
-{
-    if (map_find(ids, id))
-        fail(decoder, pprof_damage_error("it defines an id twice"));
-    map_put(ids, id)->number = index;
 }
 
 static void decode_string(struct pprof_decoder *decoder, struct wire_field field)
@@ -473,6 +394,7 @@ struct error *pprof_decode_piece(struct pprof_decoder *decoder, struct cursor pi
         {PROFILE_FUNCTION, decode_function},
         {PROFILE_LOCATION, decode_location},
         {PROFILE_SAMPLE, decode_sample},
+        {PROFILE_SPANS, pprof_decode_spans},
     };
     for (size_t i = 0; i < COUNT_OF(passes); i++) {
         if (passes[i].field >= OUR_FIRST_FIELD && !is_ours(decoder))
@@ -502,7 +424,7 @@ void pprof_decoder_deinit(struct pprof_decoder *decoder)
     for (size_t i = 0; i < COUNT_OF(arrays); i++)
         free(arrays[i]);
     struct map *maps[] = {&decoder->mapping_ids, &decoder->function_ids, &decoder->location_ids,
-                          &decoder->thread_ids};
+                          &decoder->thread_ids, &decoder->operation_ids};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_deinit(maps[i]);
 }

@@ -19,7 +19,7 @@ struct pprof_decoder {
     ARRAY(struct pprof_mapping) mappings;
     ARRAY(struct profile_function) functions;
     /* From the file's ids to indices: in the arrays above, or else in the profile's tables. */
-    struct map mapping_ids, function_ids, location_ids, thread_ids;
+    struct map mapping_ids, function_ids, location_ids, thread_ids, operation_ids;
 
     struct profile_column period_type;
     string_id default_type;

@@ -23,6 +23,7 @@ enum profile_field {
     PROFILE_THREAD,
     PROFILE_MAPPING_UPDATE,
     PROFILE_PIECE_END,
+    PROFILE_SPANS,
 };
 
 enum value_type_field { VALUE_TYPE_TYPE = 1, VALUE_TYPE_UNIT };
@@ -89,6 +90,50 @@ enum recording_field {
 enum thread_field { THREAD_ID = 1, THREAD_PID, THREAD_TID, THREAD_NAME, THREAD_PROCESS_NAME };
 
 enum piece_end_field { PIECE_LAST = 1, PIECE_PARTIAL, PIECE_EXECUTION_COUNT };
+
+enum spans_field {
+    SPANS_OPERATION = 1,
+    SPANS_TOTALS,
+    SPANS_EVENTS,
+    SPANS_METADATA,
+    SPANS_DROPPED_EVENTS,
+    SPANS_UNJOINED_EVENTS,
+};
+
+enum operation_field { OPERATION_ID = 1, OPERATION_PARENT, OPERATION_NAME };
+
+enum totals_field {
+    TOTALS_OPERATION = 1,
+    TOTALS_EXECUTION,
+    TOTALS_COUNT,
+    TOTALS_TOTAL,
+    TOTALS_SHORTEST,
+    TOTALS_LONGEST,
+    TOTALS_SELF,
+    TOTALS_ITEMS,
+    TOTALS_BYTES,
+    TOTALS_UNCLOSED,
+    TOTALS_UNCLOSED_TIME,
+    TOTALS_HISTOGRAM,
+};
+
+enum events_field {
+    EVENTS_OPERATION = 1,
+    EVENTS_EXECUTION,
+    EVENTS_THREAD,
+    EVENTS_KIND,
+    EVENTS_UNCLOSED,
+    /* The rest are lists. */
+    EVENTS_START,
+    EVENTS_DURATION,
+    EVENTS_ITEMS,
+    EVENTS_BYTES,
+    EVENTS_ID,
+    EVENTS_FIELD_COUNT,
+    EVENTS_FIELD,
+};
+
+enum metadata_field { METADATA_KEY = 1, METADATA_VALUE };
 
 /* Protobuf's sint64. */
 static inline uint64_t zigzag_encode(int64_t value)

@@ -4,6 +4,7 @@
 #include "core/base/clock.h"
 #include "core/base/wire.h"
 #include "core/profile/pprof_fields.h"
+#include "core/profile/pprof_span_writer.h"
 
 enum { COMPARED_AT_ONCE = 256 };
 
@@ -25,6 +26,8 @@ struct pprof_writer {
 
     uint32_t seen_ticks;
     ARRAY(struct profile_tick) held_ticks; /* seen, and waiting for their stacks' names */
+
+    struct pprof_span_writer spans;
 };
 
 struct tick_range {
@@ -36,6 +39,7 @@ struct pprof_writer *pprof_writer_create(const struct profile *profile)
     struct pprof_writer *writer = must_calloc(1, sizeof *writer);
     writer->profile = profile;
     string_table_init(&writer->strings);
+    writer->spans = (struct pprof_span_writer){.profile = profile, .strings = &writer->strings};
     return writer;
 }
 
@@ -44,6 +48,7 @@ void pprof_writer_free(struct pprof_writer *writer)
     if (!writer)
         return;
     string_table_deinit(&writer->strings);
+    pprof_span_writer_deinit(&writer->spans);
     void *tables[] = {writer->modules.items,      writer->has_function.items,
                       writer->has_location.items, writer->has_stack.items,
                       writer->has_thread.items,   writer->values.items,
@@ -343,6 +348,14 @@ static void add_samples(struct pprof_writer *writer, bool last)
     }
 }
 
+static void add_spans(struct pprof_writer *writer)
+{
+    const struct span_table *spans = &writer->profile->spans;
+    for (uint32_t i = writer->spans.written_events; i < spans->events.count; i++)
+        define_thread(writer, spans->events.items[i].thread);
+    pprof_span_writer_add(&writer->spans, writer->out);
+}
+
 static void add_ending(struct pprof_writer *writer, bool last)
 {
     const struct profile *profile = writer->profile;
@@ -374,6 +387,7 @@ void pprof_writer_add_piece(struct pprof_writer *writer, bool last, struct buffe
         add_header(writer);
     add_modules(writer);
     add_samples(writer, last);
+    add_spans(writer);
     add_ending(writer, last);
     writer->out = NULL;
 }
@@ -387,4 +401,5 @@ void pprof_writer_drop_ticks(struct pprof_writer *writer, struct profile *profil
         profile->ticks.items[kept++] = profile->ticks.items[i];
     profile->ticks.count = kept;
     writer->seen_ticks = writer->held_ticks.count;
+    pprof_span_writer_drop_events(&writer->spans, &profile->spans);
 }

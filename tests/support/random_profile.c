@@ -199,23 +199,31 @@ static int compare_texts(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
+void add_sorted_lines(struct buffer *out, struct text_list *lines)
+{
+    ARRAY_RESERVE(*lines, 1);
+    qsort(lines->items, lines->count, sizeof *lines->items, compare_texts);
+    ARRAY_EACH (line, *lines) {
+        buffer_format(out, "%s\n", *line);
+        free(*line);
+    }
+    free(lines->items);
+}
+
 char *describe_profile(const struct profile *profile)
 {
-    ARRAY(char *) lines = {0};
+    struct text_list lines = {0};
     ARRAY_RESERVE(lines, 1);
     for (uint32_t i = 0; i < profile->samples.count; i++)
         ARRAY_PUSH(lines, describe_sample(profile, i));
     ARRAY_EACH (tick, profile->ticks)
         ARRAY_PUSH(lines, must_format("tick %" PRId64 " %" PRId64 " of %s", tick->time,
                                       tick->weight, lines.items[tick->sample]));
-    qsort(lines.items, lines.count, sizeof *lines.items, compare_texts);
     struct buffer out = {0};
     describe_whole(&out, profile);
-    ARRAY_EACH (line, lines) {
-        buffer_format(&out, "%s\n", *line);
-        free(*line);
-    }
-    free(lines.items);
+    add_sorted_lines(&out, &lines);
+    AUTO_FREE char *spans = describe_spans(profile);
+    buffer_add_text(&out, spans);
     return buffer_take_text(&out);
 }
 

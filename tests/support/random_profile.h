@@ -15,11 +15,25 @@ void random_profile_name(struct profile *profile, uint64_t *seed, uint32_t perce
 /* All three. */
 struct profile *random_profile(uint64_t seed, uint32_t sample_count);
 
+/* Adds calls of every kind, with their totals, on the samples' threads and within the duration so
+ * far. Operations are called op0 to op3. */
+void random_profile_add_spans(struct profile *profile, uint64_t *seed, uint32_t call_count);
+
 int64_t total_weight(const struct profile *profile);
 int64_t total_tick_weight(const struct profile *profile);
 /* All that the profile says, in an order that does not depend on its indices. The caller frees it.
  */
 char *describe_profile(const struct profile *profile);
+
+/* The spans' part of that, which is empty where there are none. */
+char *describe_spans(const struct profile *profile);
+
+struct text_list {
+    char **items;
+    uint32_t count, capacity;
+};
+/* Frees them too. */
+void add_sorted_lines(struct buffer *out, struct text_list *lines);
 
 /* profile_read, with ticks, from memory. */
 struct error *read_profile_bytes(const void *bytes, size_t size, struct profile **out);

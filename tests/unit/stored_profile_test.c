@@ -6,6 +6,9 @@
 #include "tests/support/random_profile.h"
 #include "tests/support/testing.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 /* Returns the piece's size before it is packed. */
 static size_t append_piece(struct pprof_writer *writer, bool last, struct buffer *file)
 {
@@ -38,6 +41,7 @@ TEST(everything_survives_a_round_trip)
 {
     for (uint32_t seed = 1; seed <= 20; seed++) {
         struct profile *profile = random_profile(seed, (seed - 1) * 10);
+        random_profile_add_spans(profile, &(uint64_t){seed}, seed % 5 * 40);
         profile->info.partial = seed % 2;
         profile->decimals = seed % 4;
         profile->period = seed % 3 ? profile->period : 0;
@@ -58,14 +62,18 @@ TEST(pieces_add_up_to_the_whole_while_names_lag_and_ticks_are_dropped)
             for (size_t i = 0; i < COUNT_OF(profiles); i++) {
                 random_profile_record(profiles[i], &seeds[i], first_seed == 1 ? 200 : 20);
                 random_profile_name(profiles[i], &seeds[i], piece ? 25 : 100);
+                random_profile_add_spans(profiles[i], &seeds[i], piece % 4 * 15);
             }
             append_piece(writer, piece == 0, &file);
-            for (size_t i = 0; i < COUNT_OF(profiles) && piece > 0; i++)
+            for (size_t i = 0; i < COUNT_OF(profiles) && piece > 0; i++) {
                 random_profile_record(profiles[i], &seeds[i], 2);
+                random_profile_add_spans(profiles[i], &seeds[i], 3);
+            }
             if (piece % 3 != 1)
                 pprof_writer_drop_ticks(writer, profiles[0]);
         }
         assert_int_equal(profiles[0]->ticks.count, 0);
+        assert_int_equal(profiles[0]->spans.events.count + profiles[0]->spans.fields.count, 0);
         assert_reads_as(&file, profiles[1]);
         pprof_writer_free(writer);
         profile_free(profiles[0]);
@@ -76,6 +84,7 @@ TEST(pieces_add_up_to_the_whole_while_names_lag_and_ticks_are_dropped)
 TEST(a_piece_holds_only_what_is_new)
 {
     struct profile *profile = random_profile(1, 2000);
+    random_profile_add_spans(profile, &(uint64_t){1}, 100);
     struct pprof_writer *writer = pprof_writer_create(profile);
     AUTO_BUFFER struct buffer file = {0};
     assert_true(append_piece(writer, false, &file) > 20000);
@@ -86,6 +95,30 @@ TEST(a_piece_holds_only_what_is_new)
     }
     assert_in_range(append_piece(writer, false, &file), 2000, 2100);
     pprof_writer_free(writer);
+    profile_free(profile);
+}
+
+TEST(a_plain_span_event_takes_a_few_bytes_and_is_read_only_with_the_ticks)
+{
+    enum { CALLS = 1000 };
+    struct profile *profile = random_profile_start(), *read;
+    struct span_table *spans = &profile->spans;
+    uint32_t operation = span_table_add_operation(spans, 0, profile_add_string(profile, "step"));
+    for (int64_t i = 0; i < CALLS; i++) {
+        struct span_event call = {.start = i * 5050, .duration = 5000, .operation = operation};
+        span_table_add_event(spans, call, NULL, 0);
+        span_figures_add_call(span_table_figures(spans, operation, 0), 5000, 5000);
+    }
+    AUTO_BUFFER struct buffer file = encode(profile);
+    assert_in_range(file.size, 3 * CALLS, 3 * CALLS + 400);
+    assert_reads_as(&file, profile);
+
+    AUTO_CLOSE int fd = memfd_create("profile", MFD_CLOEXEC);
+    assert_int_equal(pwrite(fd, file.data, file.size, 0), file.size);
+    assert_ok(profile_read(fd, "input", &(struct read_options){0}, &read));
+    assert_int_equal(read->spans.events.count, 0);
+    assert_int_equal(read->spans.totals.items[0].figures.count, CALLS);
+    profile_free(read);
     profile_free(profile);
 }
 
@@ -214,6 +247,7 @@ TEST(a_damaged_file_is_refused_or_gives_a_sound_profile)
 {
     struct profile *profile = random_profile(3, 12);
     uint64_t seed = 1;
+    random_profile_add_spans(profile, &seed, 12);
     int refused = 0;
     for (int round = 0; round < 1500; round++) {
         AUTO_BUFFER struct buffer file = encode(profile);
@@ -228,6 +262,9 @@ TEST(a_damaged_file_is_refused_or_gives_a_sound_profile)
             struct profile *reread;
             assert_ok(read_profile_bytes(again.data, again.size, &reread));
             assert_int_equal(total_weight(reread), total_weight(read));
+            AUTO_FREE char *spans = describe_spans(read);
+            AUTO_FREE char *spans_again = describe_spans(reread);
+            assert_string_equal(spans_again, spans);
             profile_free(reread);
         }
         error_free(error);
@@ -243,6 +280,7 @@ int main(void)
         cmocka_unit_test(everything_survives_a_round_trip),
         cmocka_unit_test(pieces_add_up_to_the_whole_while_names_lag_and_ticks_are_dropped),
         cmocka_unit_test(a_piece_holds_only_what_is_new),
+        cmocka_unit_test(a_plain_span_event_takes_a_few_bytes_and_is_read_only_with_the_ticks),
         cmocka_unit_test(a_location_that_was_never_named_is_shown_by_its_offset),
         cmocka_unit_test(a_file_cut_anywhere_opens_with_its_whole_pieces),
         cmocka_unit_test(a_file_whose_end_a_crash_filled_with_zeroes_opens_too),
