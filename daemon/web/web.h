@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/base/error.h"
-#include "daemon/store/windows.h"
+#include "daemon/store/window_archive.h"
 
 struct event_base;
 struct service_status;
@@ -15,8 +15,6 @@ struct web_host {
     void *context;
     /* Fills *out, which the server releases. */
     void (*read_status)(void *context, struct service_status *out);
-    /* Every finished window with its facts, oldest first. Valid until the loop next runs. */
-    const struct window_list *(*windows)(void *context);
     /* Asks that the target's samples so far be put on disk, and returns a ticket for web_flushed;
      * 0 if no target has this label. */
     uint64_t (*flush)(void *context, const char *label);
@@ -32,6 +30,7 @@ struct web_options {
     uint32_t host_count;
     const char *runs_dir;
     int runs_fd;                     /* borrowed for good */
+    struct window_archive *archive;  /* likewise */
     const struct web_limits *limits; /* NULL for the usual ones */
 };
 
