@@ -3,8 +3,11 @@
 #include "daemon/cli/render_options.h"
 #include "daemon/recorder/targets.h"
 
+#include <fcntl.h>
+
 struct settings {
     struct word_list pids, names;
+    int64_t ready_fd;
     struct record_options record;
 };
 
@@ -30,6 +33,18 @@ static struct error *find_targets(const struct settings *settings, const struct 
     return NULL;
 }
 
+/* Before we open anything, which could take its number. */
+static struct error *claim_ready_fd(int fd, struct session_plan *plan)
+{
+    int flags = fcntl(fd, F_GETFL);
+    if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY)
+        return error_remedy(error_new("--ready-fd: descriptor %d is not open for writing", fd),
+                            "pass on the writing end of a pipe, as a shell does with %d>FIFO", fd);
+    fcntl(fd, F_SETFD, FD_CLOEXEC);
+    plan->ready_fd = fd;
+    return NULL;
+}
+
 static int run(const struct command *command, char **argv)
 {
     struct settings settings = {0};
@@ -37,7 +52,10 @@ static int run(const struct command *command, char **argv)
     struct parsed_arguments arguments;
     int status;
     if (command_parse(command, argv, &settings, &arguments, &status)) {
-        struct error *error = find_targets(&settings, &arguments.operands, &plan);
+        struct error *error =
+            settings.ready_fd ? claim_ready_fd((int)settings.ready_fd, &plan) : NULL;
+        if (!error)
+            error = find_targets(&settings, &arguments.operands, &plan);
         status = error ? command_finish(command, error) : session_run(&plan);
     }
     free(arguments.operands.items);
@@ -53,6 +71,8 @@ static const struct option_spec target_options[] = {
      .offset = offsetof(struct settings, pids)},
     {"name", 0, "NAME", "attach to every running process of this name", store_word,
      .offset = offsetof(struct settings, names)},
+    {"ready-fd", 0, "N", "write a byte to this descriptor, and close it, once sampling has begun",
+     store_integer, .offset = offsetof(struct settings, ready_fd), .least = 3, .most = INT32_MAX},
     {0},
 };
 

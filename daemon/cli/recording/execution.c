@@ -1,10 +1,12 @@
 #include "daemon/cli/recording/execution.h"
 
 #include "collector/source/proc.h"
+#include "core/base/files.h"
 #include "core/base/units.h"
 #include "daemon/cli/terminal.h"
 #include "daemon/recorder/signals.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -197,13 +199,26 @@ static void pass_on(pid_t command, struct stop_request request)
         kill(request.from_terminal && group == command ? -group : command, request.signal);
 }
 
+static void tell_when_ready(struct session *session)
+{
+    int *fd = &session->plan.ready_fd;
+    if (!*fd || clock_now() < session->recorder->ledger.start)
+        return;
+    if (!fd_write_all(*fd, "\n", 1))
+        terminal_say("cannot write to --ready-fd %d: %s", *fd, strerror(errno));
+    close(*fd);
+    *fd = 0;
+}
+
 void execution_sample(struct session *session)
 {
     struct recorder *recorder = session->recorder;
     struct stop_request request;
     session->kill_time = 0;
     for (int64_t next_progress = clock_now() + QUIET_SPELL;;) {
-        bool asked = work(session, recorder->ledger.end, &request);
+        const struct ledger *ledger = &recorder->ledger;
+        tell_when_ready(session);
+        bool asked = work(session, session->plan.ready_fd ? ledger->start : ledger->end, &request);
         int64_t now = clock_now();
         session->stop_cause = asked                       ? STOPPED_BY_SIGNAL
                               : target_has_ended(session) ? STOPPED_BY_EXIT

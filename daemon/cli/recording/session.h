@@ -18,6 +18,7 @@ struct session_plan {
     const char *label;       /* unless the options have one; NULL for the program's name */
     bool needs_empty_run;    /* the program refuses a run that holds anything but profiles/ */
     const char *also_in_run; /* the name of one more file for the run, or NULL */
+    int ready_fd;            /* is told when sampling has begun, and closed; or 0 */
     /* See struct run_facts. */
     void (*add_keys)(struct yaml_writer *writer, const struct run_facts *facts);
     /* Called once the sampling is over, before the general advice. May be NULL. */
