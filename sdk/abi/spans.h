@@ -14,7 +14,7 @@
  *
  * Attaching. The recorder opens each /proc/PID/fd/N that links to "/memfd:flamefold-spans
  * (deleted)". Where the program has closed it, root finds it in /proc/PID/map_files. To find a
- * library that is loaded later, by dlopen or exec, it looks again from time to time. Then it
+ * library that is loaded later, by dlopen or exec, it looks again when code is mapped. Then it
  *   1. swaps `recorder` from 0, or from a pid that is gone, to its own; else another has the spans;
  *   2. sets `recording` to 0, and each ring's tail to its head, and notes the counters of losses;
  *   3. writes `invitation`, and sets `recording` to ++`last_recording`.
@@ -28,7 +28,7 @@
  * `recorder` to 0. Spans that end after that touch nothing here.
  *
  * The program's own figures are elsewhere, so its resets do not show. Times are nanoseconds on
- * CLOCK_MONOTONIC, ids are those of the program's pid namespace, and texts are valid UTF-8. */
+ * CLOCK_MONOTONIC, and ids are those of the program's pid namespace. */
 #pragma once
 
 #include <stdatomic.h>
@@ -91,8 +91,8 @@ enum span_loss {
     SPAN_LOSS_KINDS,
 };
 
-/* A name within its parent. It is ready before anything refers to it, and never changes. Indices
- * have gaps, and two entries may have the same parent and name: their figures add up. */
+/* A name within its parent. It is ready before anything refers to it, and never changes. Two
+ * entries may have the same parent and name: their figures add up. */
 struct span_shared_operation {
     _Atomic uint32_t ready;
     uint32_t parent; /* a smaller index; 0 at the top, and entry 0 is not used */
@@ -180,6 +180,7 @@ struct span_metadata {
 struct span_header {
     _Atomic uint64_t magic; /* written last */
     uint64_t pid_namespace;
+    int64_t created;
     int32_t pid;
 
     _Atomic uint32_t recording; /* 0, or the number of the one in progress */
@@ -225,6 +226,12 @@ static inline uint32_t span_histogram_bucket(int64_t duration)
     return (uint32_t)shift * SPAN_ROW_BUCKETS + (uint32_t)(duration >> shift);
 }
 
+static inline int64_t span_histogram_middle(uint32_t bucket)
+{
+    uint32_t shift = bucket < 2 * SPAN_ROW_BUCKETS ? 0 : bucket / SPAN_ROW_BUCKETS - 1;
+    return ((int64_t)(bucket - shift * SPAN_ROW_BUCKETS) << shift) + ((int64_t)1 << shift) / 2;
+}
+
 /* Copies a cell's figures. Fails if it has none, or if its writer never paused: try again later. */
 static inline bool span_cell_read(const struct span_cell *cell, int64_t figures[SPAN_FIGURES])
 {
@@ -238,22 +245,16 @@ static inline bool span_cell_read(const struct span_cell *cell, int64_t figures[
     return false;
 }
 
-/* Adds the histogram that goes with figures just read. It holds exactly their calls if the writer
- * is dead or idle, and else perhaps some later ones too. */
-static inline void span_cell_add_histogram(const struct span_cells *totals,
-                                           const struct span_cell *cell,
-                                           const int64_t figures[SPAN_FIGURES],
-                                           uint64_t histogram[SPAN_HISTOGRAM_BUCKETS])
+/* An open span as the event that it would be if it ended now. False for one to skip. */
+static inline bool span_open_read(const struct span_open *open, bool is_async, int64_t now,
+                                  struct span_record *record)
 {
-    uint64_t calls = 0, last = (uint64_t)figures[SPAN_FIGURE_LAST_BUCKET];
-    for (int i = 0; i < SPAN_CELL_ROWS; i++) {
-        uint32_t row = cell->rows[i];
-        for (int j = 0; row && row < SPAN_MAX_ROWS && j < SPAN_ROW_BUCKETS; j++) {
-            uint64_t count = (uint64_t)totals->rows[row].buckets[j];
-            histogram[i * SPAN_ROW_BUCKETS + j] += count;
-            calls += count;
-        }
-    }
-    if (calls + 1 == (uint64_t)figures[SPAN_FIGURE_COUNT] && last < SPAN_HISTOGRAM_BUCKETS)
-        histogram[last]++;
+    *record = (struct span_record){
+        .operation = open->operation, .tid = open->tid, .start = open->start, .id = open->id};
+    record->kind = is_async ? SPAN_RECORD_ASYNC : record->id ? SPAN_RECORD_SLICE : SPAN_RECORD_CALL;
+    record->unclosed = record->kind != SPAN_RECORD_SLICE;
+    if (record->operation == 0 || record->start < 0 || record->start > now)
+        return false;
+    record->duration = now - record->start;
+    return true;
 }

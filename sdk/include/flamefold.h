@@ -44,7 +44,7 @@ typedef struct flamefold_figures {
     int64_t unclosed; /* left open when their thread, or the span around them, ended */
 } flamefold_figures;
 
-/* Since the process began. */
+/* Since the process began; the events, since the last reset. */
 typedef struct flamefold_losses {
     int64_t spans;      /* not counted, being past a limit */
     int64_t events;     /* counted, but not kept singly for FLAMEFOLD_SPANS */

@@ -1,0 +1,119 @@
+/* What happens as the library is loaded, as the process forks, and as it exits. */
+#include "sdk/spans/library.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static struct span_header header_before_loading;
+struct library library = {.header = &header_before_loading, .selection = 1};
+THREAD_LOCAL struct local local;
+
+static pthread_mutex_t rare_work = PTHREAD_MUTEX_INITIALIZER;
+static char saved_path[PATH_MAX]; /* from FLAMEFOLD_SPANS */
+static pid_t first_pid;
+
+bool library_lock(void)
+{
+    bool was_busy = local.busy;
+    local.busy = true;
+    pthread_mutex_lock(&rare_work);
+    return was_busy;
+}
+
+void library_unlock(bool was_busy)
+{
+    pthread_mutex_unlock(&rare_work);
+    local.busy = was_busy;
+}
+
+/* A crash handler may fork while its own thread has the lock. */
+static void before_fork(void)
+{
+    if (!local.busy)
+        pthread_mutex_lock(&rare_work);
+}
+
+static void after_fork_in_parent(void)
+{
+    if (!local.busy)
+        pthread_mutex_unlock(&rare_work);
+}
+
+static void after_fork_in_child(void)
+{
+    int saved_errno = errno;
+    after_fork_in_parent();
+    pthread_mutex_init(&rare_work, NULL);
+    library.generation = (library.generation + HANDLE_ID + 1) & HANDLE_GENERATION;
+    threads_forget();
+    events_forget_log();
+    memory_replace();
+    errno = saved_errno;
+}
+
+/* The program may change its directory before it exits. */
+static void remember_path(const char *path)
+{
+    char directory[PATH_MAX] = "";
+    bool is_relative = path[0] != '/' && getcwd(directory, sizeof directory);
+    int length =
+        snprintf(saved_path, sizeof saved_path, "%s%s%s", directory, is_relative ? "/" : "", path);
+    if (length >= (int)sizeof saved_path) {
+        fprintf(stderr, "flamefold: FLAMEFOLD_SPANS is too long a path; choose a shorter one\n");
+        saved_path[0] = '\0';
+    }
+}
+
+/* Before the constructors of a program that has the library linked into it. */
+__attribute__((constructor(101))) static void load(void)
+{
+    int saved_errno = errno;
+    first_pid = getpid();
+    memory_create(NULL);
+    threads_start();
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    if (!flamefold_select(secure_getenv("FLAMEFOLD_SELECT")))
+        fprintf(stderr, "flamefold: FLAMEFOLD_SELECT is too long, so every span is timed\n");
+    const char *path = secure_getenv("FLAMEFOLD_SPANS");
+    if (path && *path) {
+        remember_path(path);
+        library.log = memory_map_private(EVENT_LOG_BYTES);
+        flamefold_enable();
+    }
+    errno = saved_errno;
+}
+
+/* %p is the PID. A forked child that has none puts its PID before the extension. */
+static void name_saved_file(char *path, size_t size)
+{
+    const char *base = strrchr(saved_path, '/') ?: saved_path;
+    const char *mark = strstr(base, "%p"), *extension = strrchr(base, '.') ?: strchr(base, '\0');
+    if (mark)
+        snprintf(path, size, "%.*s%d%s", (int)(mark - saved_path), saved_path, getpid(), mark + 2);
+    else if (getpid() != first_pid && strncmp(saved_path, "/dev/", strlen("/dev/")) != 0)
+        snprintf(path, size, "%.*s.%d%s", (int)(extension - saved_path), saved_path, getpid(),
+                 extension);
+    else
+        snprintf(path, size, "%s", saved_path);
+}
+
+__attribute__((destructor(101))) static void unload(void)
+{
+    threads_stop();
+    /* A helper that the program starts must not replace the file with an empty one. */
+    if (!saved_path[0] || !figures_store())
+        return;
+    char path[PATH_MAX + 16];
+    name_saved_file(path, sizeof path);
+    int code = flamefold_save(path);
+    if (code)
+        fprintf(stderr, "flamefold: cannot save the spans in %s: %s\n  change FLAMEFOLD_SPANS\n",
+                path, strerror(code));
+}
+
+uint32_t flamefold_abi_version(void)
+{
+    return FLAMEFOLD_ABI_VERSION;
+}
