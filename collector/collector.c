@@ -288,3 +288,26 @@ uint32_t collector_process_count(const struct collector *collector)
 {
     return (uint32_t)collector->table.processes.count;
 }
+
+bool collector_has_process(const struct collector *collector, int32_t pid)
+{
+    return map_find(&collector->table.processes, (uint64_t)pid) != NULL;
+}
+
+const struct thread *collector_find_thread(const struct collector *collector, int32_t pid,
+                                           int32_t tid)
+{
+    const struct thread *thread = map_pointer(&collector->table.threads, (uint64_t)tid);
+    return thread && thread->process->pid == pid ? thread : NULL;
+}
+
+bool collector_is_last_thread(const struct collector *collector, int32_t pid, int32_t tid)
+{
+    const struct thread *thread = collector_find_thread(collector, pid, tid);
+    return thread && thread->process->thread_count == 1;
+}
+
+int64_t collector_time(const struct collector *collector)
+{
+    return collector->now;
+}

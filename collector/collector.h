@@ -25,3 +25,10 @@ void collector_time_threads(struct collector *collector, struct thread_times_lis
 
 /* How many processes have not been seen to end. */
 uint32_t collector_process_count(const struct collector *collector);
+bool collector_has_process(const struct collector *collector, int32_t pid);
+/* NULL if it has ended, or is yet to be seen. */
+const struct thread *collector_find_thread(const struct collector *collector, int32_t pid,
+                                           int32_t tid);
+bool collector_is_last_thread(const struct collector *collector, int32_t pid, int32_t tid);
+/* The time up to which it has had events. */
+int64_t collector_time(const struct collector *collector);

@@ -123,16 +123,6 @@ void module_open_file(struct module *module, const struct event *mapping)
         fd_close(&root_fd);
 }
 
-/* The last number of NSpid is the one in the process's own namespace. */
-static pid_t inner_pid_of(pid_t pid)
-{
-    AUTO_BUFFER struct buffer status = {0};
-    const char *line =
-        proc_read(pid, 0, "status", &status) ? strstr(buffer_text(&status), "\nNSpid:") : NULL;
-    const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n") + 1) : NULL;
-    return tab ? (pid_t)strtol(tab, NULL, 10) : pid;
-}
-
 void module_open_owner(struct module *module, pid_t pid, pid_t tid)
 {
     AUTO_FREE char *memory = must_format("/proc/%d/mem", tid);
@@ -143,7 +133,7 @@ void module_open_owner(struct module *module, pid_t pid, pid_t tid)
     module->owner = must_alloc(sizeof *module->owner);
     *module->owner = (struct jit_owner){
         .pid = pid,
-        .inner_pid = inner_pid_of(pid),
+        .inner_pid = proc_inner_id(pid, 0),
         .uid = uid < 0 ? geteuid() : (uid_t)uid,
         .program = readlink(link, program, sizeof program - 1) > 0 ? must_strdup(program) : NULL,
         .memory_fd = open(memory, O_RDONLY | O_CLOEXEC),

@@ -60,6 +60,15 @@ int64_t proc_status_number(pid_t pid, const char *key)
     return line ? strtoll(line + strlen(heading), NULL, 10) : -1;
 }
 
+pid_t proc_inner_id(pid_t pid, pid_t tid)
+{
+    AUTO_BUFFER struct buffer status = {0};
+    const char *line =
+        proc_read(pid, tid, "status", &status) ? strstr(buffer_text(&status), "\nNSpid:") : NULL;
+    const char *last = line ? memrchr(line, '\t', strcspn(line + 1, "\n") + 1) : NULL;
+    return last ? (pid_t)strtol(last, NULL, 10) : tid ?: pid;
+}
+
 static void list_numbers(const char *path, struct pid_list *out)
 {
     DIR *directory = opendir(path);

@@ -20,6 +20,8 @@ MUST_CHECK bool proc_read(pid_t pid, pid_t tid, const char *name, struct buffer 
 MUST_CHECK bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *out);
 /* The first number on a line of /proc/PID/status, such as "Tgid" or "Uid"; or -1. */
 int64_t proc_status_number(pid_t pid, const char *key);
+/* What a process, or with a tid one of its threads, is called in its own pid namespace. */
+pid_t proc_inner_id(pid_t pid, pid_t tid);
 
 /* These append to the list. */
 void proc_list_processes(struct pid_list *out);

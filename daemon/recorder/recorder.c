@@ -7,9 +7,10 @@
 #include <malloc.h>
 #include <sys/utsname.h>
 
+#define RECORDER_INTERVAL (100 * MILLISECOND)
 #define PIECE_INTERVAL (3 * SECOND)
 #define TIMING_CREDIT (5 * SECOND) /* lets a short recording look at its threads often */
-enum { QUEUE_BYTES = 48 << 20 };
+enum { QUEUE_BYTES = 48 << 20, MOST_SPAN_EVENTS = 200000 };
 
 static void tell_symbolizer(void *context, const struct module *module)
 {
@@ -73,6 +74,8 @@ void recorder_close_source(struct recorder *recorder)
 {
     source_free(recorder->source);
     event_queue_free(recorder->queue);
+    span_intake_free(recorder->spans);
+    recorder->spans = NULL;
     recorder->source = NULL;
     recorder->queue = NULL;
 }
@@ -95,6 +98,7 @@ void recorder_free(struct recorder *recorder)
 struct error *recorder_open(struct recorder *recorder, const struct source_type *type)
 {
     recorder_close_source(recorder);
+    recorder->spans = span_intake_create();
     TRY(event_queue_create(QUEUE_BYTES, &recorder->queue));
     return source_open(type, &recorder->options.request, recorder->queue, &recorder->source);
 }
@@ -102,6 +106,8 @@ struct error *recorder_open(struct recorder *recorder, const struct source_type 
 static void write_piece(struct recorder *recorder, bool last)
 {
     AUTO_BUFFER struct buffer piece = {0};
+    if (recorder->spans)
+        span_intake_update_totals(recorder->spans);
     pprof_writer_add_piece(recorder->writer, last, &piece);
     pprof_writer_drop_ticks(recorder->writer, recorder->profile);
     journal_append(recorder->journal, &piece);
@@ -130,6 +136,21 @@ static void describe_profile(struct recorder *recorder, int64_t start)
     recorder->next_piece = start + PIECE_INTERVAL / 3;
 }
 
+static void start_spans(struct recorder *recorder, const struct source_target *target)
+{
+    bool is_one = !recorder->options.request.children && target->launched;
+    span_intake_start(
+        recorder->spans,
+        &(struct span_plan){.collector = recorder->collector,
+                            .profile = recorder->profile,
+                            .execution = recorder->ledger.execution,
+                            .start = recorder->ledger.start,
+                            .most_events = MOST_SPAN_EVENTS / (1 + recorder->ledger.execution),
+                            .only_process = is_one ? target->processes.items[0] : 0});
+    for (uint32_t i = 0; i < target->processes.count && !target->launched; i++)
+        span_intake_attach(recorder->spans, target->processes.items[i]);
+}
+
 struct error *recorder_start(struct recorder *recorder, const struct source_target *target,
                              int64_t delay, int64_t duration)
 {
@@ -144,15 +165,20 @@ struct error *recorder_start(struct recorder *recorder, const struct source_targ
     ledger->execution = (uint16_t)recorder->profile->info.execution_count++;
     recorder->collector =
         collector_create(recorder->options.unwind_method, ledger, recorder->queue);
+    start_spans(recorder, target);
     return NULL;
 }
 
 static void collect(struct recorder *recorder)
 {
     int64_t horizon = event_queue_take(recorder->queue, &recorder->events);
-    ARRAY_EACH (event, recorder->events)
+    span_intake_read(recorder->spans);
+    ARRAY_EACH (event, recorder->events) {
+        span_intake_observe(recorder->spans, *event);
         collector_add(recorder->collector, *event);
+    }
     recorder->events.count = 0;
+    span_intake_advance(recorder->spans, horizon);
     collector_advance(recorder->collector, horizon);
 }
 
@@ -171,11 +197,16 @@ static void time_threads(struct recorder *recorder, bool last)
     recorder->next_timing = MAX(recorder->timing_paid_until, now + RECORDER_INTERVAL / 4);
 }
 
-void recorder_describe_polls(const struct recorder *recorder, struct pollfd *polls)
+int64_t recorder_describe_polls(const struct recorder *recorder, struct pollfd *polls)
 {
     polls[0] = (struct pollfd){.fd = recorder->sampler ? event_queue_fd(recorder->queue) : -1,
                                .events = POLLIN};
     polls[1] = (struct pollfd){.fd = symbolizer_fd(recorder->symbolizer), .events = POLLIN};
+    polls[2] = (struct pollfd){.fd = recorder->sampler ? span_intake_fd(recorder->spans) : -1,
+                               .events = POLLIN};
+    int64_t spans_due = recorder->sampler ? span_intake_next_turn(recorder->spans) : INT64_MAX;
+    int64_t usual = clock_now() + RECORDER_INTERVAL;
+    return MIN(usual, spans_due);
 }
 
 /* The time from the first execution's start. */
@@ -203,9 +234,11 @@ void recorder_stop(struct recorder *recorder)
     int64_t now = clock_now();
     recorder->ledger.end = MIN(recorder->ledger.end, now);
     update_duration(recorder);
+    span_intake_stop(recorder->spans);
     sampler_stop(recorder->sampler);
     recorder->sampler = NULL;
     collect(recorder);
+    span_intake_finish(recorder->spans);
     time_threads(recorder, true);
     recorder->processes_left = collector_process_count(recorder->collector);
     recorder->is_dropping_the_living = true;

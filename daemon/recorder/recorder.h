@@ -3,6 +3,7 @@
 
 #include "collector/collector.h"
 #include "collector/sampler.h"
+#include "collector/spans/intake.h"
 #include "core/base/clock.h"
 #include "daemon/store/journal.h"
 #include "symbolizer/symbolizer.h"
@@ -33,6 +34,7 @@ struct recorder {
     struct event_queue *queue;
     struct sampler *sampler;
     struct collector *collector;
+    struct span_intake *spans;
     struct event_list events;
     bool delayed, is_dropping_the_living;
     ARRAY(uint32_t) living_jit; /* the JIT modules of processes that outlived the sampling */
@@ -55,10 +57,9 @@ void recorder_end_jit(struct recorder *recorder);
 /* After a stop, gives back the kernel's rings now, and not at the next open or the end. */
 void recorder_close_source(struct recorder *recorder);
 
-/* Work is due when one of these is readable, and at this interval. */
-enum { RECORDER_POLL_COUNT = 2 };
-#define RECORDER_INTERVAL (100 * MILLISECOND)
-void recorder_describe_polls(const struct recorder *recorder, struct pollfd *polls);
+/* Work is due when one of these is readable, and at the time that is returned. */
+enum { RECORDER_POLL_COUNT = 3 };
+int64_t recorder_describe_polls(const struct recorder *recorder, struct pollfd *polls);
 /* After the last stop, it goes on naming until the symbolizer has no backlog. */
 void recorder_work(struct recorder *recorder);
 

@@ -158,8 +158,7 @@ struct span_open {
     _Atomic uint32_t operation; /* 0 for one to skip */
     _Atomic int32_t tid;
     _Atomic int64_t start;
-    _Atomic uint64_t id;        /* in a thread's stack, one with an id is a slice and no call */
-    _Atomic uint32_t recording; /* skip those of another */
+    _Atomic uint64_t id; /* in a thread's stack, one with an id is a slice and no call */
 };
 
 /* A thread takes the lowest free slot, and empties its stack when it ends. The ring runs on. */

@@ -79,7 +79,6 @@ static flamefold_span open_entry(const struct thread *thread, uint32_t index, ui
     STORE(open->tid, thread->tid);
     STORE(open->start, call->start);
     STORE(open->id, id);
-    STORE(open->recording, LOAD(library.header->recording));
     STORE(open->operation, operation);
     pthread_mutex_unlock(&async->lock);
     return span;

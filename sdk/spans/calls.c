@@ -44,7 +44,6 @@ struct frame *calls_push(struct thread *thread, uint32_t operation, flamefold_sp
     STORE(open->operation, operation);
     STORE(open->tid, thread->tid);
     STORE(open->id, async & HANDLE_ID);
-    STORE(open->recording, LOAD(library.header->recording));
     call->start = flamefold_clock();
     STORE(open->start, call->start);
     STORE(thread->shared->depth, depth + 1);

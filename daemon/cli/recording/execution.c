@@ -24,7 +24,9 @@ static struct error *launch_and_start(struct session *session)
     struct launch_plan plan = {.argv = session->argv.items,
                                .directory = session->plan.launch.directory,
                                .keep_root = options->keep_root};
+    AUTO_FREE char *invitation = span_intake_invite(recorder->spans);
     ARRAY_PUSH(plan.environment, run_id);
+    ARRAY_PUSH(plan.environment, invitation);
     ARRAY_EACH (variable, session->plan.launch.environment)
         ARRAY_PUSH(plan.environment, *variable);
     ARRAY_EACH (variable, recorder->source->environment)
@@ -101,9 +103,8 @@ static bool work(struct session *session, int64_t deadline, struct stop_request 
     struct pollfd polls[RECORDER_POLL_COUNT + 2] = {
         {.fd = signals_fd(), .events = POLLIN},
         {.fd = process_watch_fd(&session->watched), .events = POLLIN}};
-    recorder_describe_polls(session->recorder, polls + 2);
-    int64_t left = deadline - clock_now();
-    struct timespec timeout = clock_timespec(MIN(left, RECORDER_INTERVAL));
+    int64_t due = recorder_describe_polls(session->recorder, polls + 2);
+    struct timespec timeout = clock_timespec(MIN(deadline, due) - clock_now());
     ppoll(polls, COUNT_OF(polls), &timeout, NULL);
     recorder_work(session->recorder);
     process_watch_count_living(&session->watched);

@@ -1,0 +1,186 @@
+#include "collector/spans/finder.h"
+
+#include "collector/source/proc.h"
+#include "core/base/clock.h"
+#include "core/base/files.h"
+#include "core/base/hash.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define MEMORY_PATH "/memfd:" SPAN_MEMORY_NAME PROC_DELETED
+#define TIME_TO_GREET (5 * SECOND)
+/* Anyone may connect, so one turn's work is bounded. */
+enum { MOST_CALLERS = 64, MOST_AT_ONCE = 4096 };
+
+void span_finder_init(struct span_finder *finder)
+{
+    struct stat namespace;
+    finder->listener = finder->poll_fd = -1;
+    if (getrandom(&finder->invitation, sizeof finder->invitation, GRND_NONBLOCK) < 0)
+        finder->invitation.socket = finder->invitation.token =
+            hash_pair((uint64_t)clock_now(), (uintptr_t)finder);
+    finder->invitation.pid_namespace =
+        stat("/proc/self/ns/pid", &namespace) == 0 ? namespace.st_ino : 0;
+}
+
+void span_finder_deinit(struct span_finder *finder)
+{
+    ARRAY_EACH (caller, finder->callers)
+        close(caller->fd);
+    free(finder->callers.items);
+    fd_close(&finder->listener);
+    fd_close(&finder->poll_fd);
+}
+
+static bool watch(const struct span_finder *finder, int fd, uint32_t events)
+{
+    return epoll_ctl(finder->poll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = events}) ==
+           0;
+}
+
+void span_finder_listen(struct span_finder *finder)
+{
+    if (finder->listener >= 0)
+        return;
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    int length = snprintf(address.sun_path + 1, sizeof address.sun_path - 1, SPAN_SOCKET_FORMAT,
+                          (unsigned long long)finder->invitation.socket);
+    socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
+    finder->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    finder->poll_fd = epoll_create1(EPOLL_CLOEXEC);
+    /* By edges, so that a lack of descriptors does not keep us spinning. */
+    if (bind(finder->listener, (struct sockaddr *)&address, size) != 0 ||
+        listen(finder->listener, MOST_AT_ONCE) != 0 ||
+        !watch(finder, finder->listener, EPOLLIN | EPOLLET)) {
+        fd_close(&finder->listener);
+        fd_close(&finder->poll_fd);
+    }
+}
+
+/* False if it has yet to speak. */
+static bool hear(struct span_finder *finder, int fd)
+{
+    struct span_greeting greeting = {0};
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+    struct msghdr message = {.msg_iov = &(struct iovec){&greeting, sizeof greeting},
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = CMSG_LEN(sizeof(int))};
+    /* A stranger's descriptor is never taken: closing one can block. */
+    struct msghdr peek = {.msg_iov = message.msg_iov, .msg_iovlen = 1};
+    if (recvmsg(fd, &peek, MSG_PEEK | MSG_DONTWAIT) < 0)
+        return errno != EAGAIN;
+    if (greeting.magic != SPAN_MAGIC || greeting.token != finder->invitation.token ||
+        recvmsg(fd, &message, MSG_CMSG_CLOEXEC | MSG_DONTWAIT) < 0)
+        return true;
+    const struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
+    AUTO_CLOSE int memory = -1;
+    if (rights && rights->cmsg_type == SCM_RIGHTS && rights->cmsg_len == CMSG_LEN(sizeof memory))
+        memcpy(&memory, CMSG_DATA(rights), sizeof memory);
+    struct ucred peer;
+    struct stat file;
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
+        fstat(memory, &file) == 0 && !finder->is_known(finder->context, file.st_ino))
+        finder->found(finder->context, memory, peer.pid);
+    return true;
+}
+
+void span_finder_accept(struct span_finder *finder)
+{
+    if (finder->listener < 0)
+        return;
+    struct epoll_event events[MOST_CALLERS + 1];
+    if (epoll_wait(finder->poll_fd, events, COUNT_OF(events), 0) <= 0 && finder->callers.count == 0)
+        return;
+    int64_t now = clock_now();
+    for (uint32_t i = finder->callers.count; i-- > 0;) {
+        struct span_caller *caller = &finder->callers.items[i];
+        if (hear(finder, caller->fd) || now > caller->deadline) {
+            close(caller->fd);
+            *caller = finder->callers.items[--finder->callers.count];
+        }
+    }
+    for (int i = 0; i <= MOST_AT_ONCE; i++) {
+        int fd = accept4(finder->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        if (fd < 0)
+            break;
+        if (!hear(finder, fd) && finder->callers.count < MOST_CALLERS &&
+            watch(finder, fd, EPOLLIN | EPOLLET))
+            ARRAY_PUSH(finder->callers, (struct span_caller){fd, now + TIME_TO_GREET});
+        else
+            close(fd);
+    }
+}
+
+struct search {
+    struct span_finder *finder;
+    pid_t pid;
+    int directory;
+    ino_t inode;
+    bool is_done;
+};
+
+/* It is opened for writing only once it is known to be no device or pipe. */
+static void try_link(void *context, const char *name)
+{
+    struct search *search = context;
+    char target[sizeof MEMORY_PATH + 1] = "";
+    if (search->is_done || readlinkat(search->directory, name, target, sizeof target - 1) < 0 ||
+        strcmp(target, MEMORY_PATH) != 0)
+        return;
+    struct stat file;
+    AUTO_CLOSE int handle = openat(search->directory, name, O_PATH | O_CLOEXEC);
+    if (handle < 0 || fstat(handle, &file) != 0 || !S_ISREG(file.st_mode) ||
+        file.st_ino != search->inode)
+        return;
+    AUTO_FREE char *path = must_format("/proc/self/fd/%d", handle);
+    AUTO_CLOSE int fd = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
+    search->is_done = fd >= 0;
+    if (search->is_done)
+        search->finder->found(search->finder->context, fd, search->pid);
+}
+
+static bool open_mapped_memory(struct span_finder *finder, pid_t pid, pid_t tid, const char *line)
+{
+    struct search search = {.finder = finder, .pid = pid};
+    const char *inode = line;
+    for (int field = 0; field < 4 && inode; field++)
+        inode = strchr(inode + 1, ' ');
+    search.inode = inode ? strtoull(inode, NULL, 10) : 0;
+    if (finder->is_known(finder->context, search.inode))
+        return true;
+    static const char *const places[] = {"fd", "map_files"};
+    for (size_t i = 0; i < COUNT_OF(places) && !search.is_done; i++) {
+        AUTO_FREE char *path = must_format("/proc/%d/%s", tid, places[i]);
+        AUTO_CLOSE int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        search.directory = directory;
+        if (directory < 0 || !directory_visit(directory, try_link, &search))
+            break;
+    }
+    return search.is_done;
+}
+
+bool span_finder_search(struct span_finder *finder, pid_t pid)
+{
+    enum { MOST_MAPPINGS = 32 };
+    AUTO_BUFFER struct buffer maps = {0};
+    pid_t tid = pid;
+    if (!proc_read(pid, 0, "maps", &maps) ||
+        (maps.size == 0 && !((tid = proc_live_thread(pid)) && proc_read(pid, tid, "maps", &maps))))
+        return true;
+    bool has_all = true;
+    const char *text = buffer_text(&maps), *at = text;
+    for (int i = 0; i < MOST_MAPPINGS && (at = strstr(at, " " MEMORY_PATH "\n")); i++, at++) {
+        const char *before = memrchr(text, '\n', (size_t)(at - text));
+        has_all &= open_mapped_memory(finder, pid, tid, before ? before + 1 : text);
+    }
+    return has_all || !proc_live_thread(pid);
+}

@@ -1,0 +1,32 @@
+/* Gets hold of programs' span memory: from those that greet us, and through /proc. */
+#pragma once
+
+#include "core/base/array.h"
+#include "sdk/abi/spans.h"
+
+#include <sys/types.h>
+
+struct span_finder {
+    struct span_invitation invitation;
+    int listener; /* -1 where none could be opened */
+    int poll_fd;  /* readable when a greeting may be waiting */
+    ARRAY(struct span_caller {
+        int fd;
+        int64_t deadline;
+    })
+    callers; /* connected, and yet to greet */
+
+    /* The descriptor is lent, and may be of anything. */
+    void (*found)(void *context, int fd, pid_t pid);
+    bool (*is_known)(void *context, ino_t inode);
+    void *context;
+};
+
+/* Set the last three first. */
+void span_finder_init(struct span_finder *finder);
+void span_finder_deinit(struct span_finder *finder);
+/* Makes the invitation good, if it was not. It takes two descriptors. */
+void span_finder_listen(struct span_finder *finder);
+void span_finder_accept(struct span_finder *finder);
+/* False if the process has span memory that we cannot open. */
+bool span_finder_search(struct span_finder *finder, pid_t pid);

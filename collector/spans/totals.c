@@ -1,0 +1,187 @@
+/* The part of program.h that reads totals. They only grow, and each reading takes the gain. */
+#include "collector/spans/program.h"
+
+struct cell_reading {
+    uint64_t version;
+    int64_t figures[SPAN_FIGURES];
+    int64_t calls_in_buckets;
+    int64_t *rows[SPAN_CELL_ROWS];
+};
+
+void span_program_forget_totals(struct span_program *program)
+{
+    ARRAY_EACH (reading, program->cells) {
+        for (int i = 0; *reading && i < SPAN_CELL_ROWS; i++)
+            free((*reading)->rows[i]);
+        free(*reading);
+    }
+    free(program->cells.items);
+}
+
+static int64_t take_gain(int64_t now, int64_t *taken)
+{
+    int64_t gain = now > *taken ? now - *taken : 0;
+    *taken += gain;
+    return gain;
+}
+
+static void take_histogram(struct span_program *program, const struct span_cell *cell,
+                           struct cell_reading *reading, struct span_figures *gain)
+{
+    for (uint32_t i = 0; i < SPAN_CELL_ROWS; i++) {
+        uint32_t row = cell->rows[i];
+        if (!row || row >= SPAN_MAX_ROWS ||
+            (!reading->rows[i] && program->row_count == SPAN_MAX_ROWS))
+            continue;
+        if (!reading->rows[i]) {
+            reading->rows[i] = must_calloc(SPAN_ROW_BUCKETS, sizeof(int64_t));
+            program->row_count++;
+        }
+        const _Atomic int64_t *buckets = program->memory->totals.rows[row].buckets;
+        for (uint32_t j = 0; j < SPAN_ROW_BUCKETS; j++) {
+            int64_t calls = take_gain(buckets[j], &reading->rows[i][j]);
+            if (calls > 0)
+                span_figures_add_to_bucket(gain, i * SPAN_ROW_BUCKETS + j, calls);
+            reading->calls_in_buckets = span_sum(reading->calls_in_buckets, calls);
+        }
+    }
+}
+
+/* An extreme that has not moved belongs to an earlier reading, and the histogram stands in. */
+static void find_extremes(const int64_t *now, struct cell_reading *reading,
+                          struct span_figures *gain, bool is_first)
+{
+    int64_t *before = reading->figures, mean = gain->total / gain->count;
+    int64_t shortest = MAX(now[SPAN_FIGURE_SHORTEST], 0), longest = now[SPAN_FIGURE_LONGEST];
+    uint32_t buckets = gain->count > 1 ? gain->buckets.count : 0;
+    int64_t low = buckets ? span_bucket_middle(gain->buckets.items[0].index) : mean;
+    int64_t high = buckets ? span_bucket_middle(gain->buckets.items[buckets - 1].index) : mean;
+    bool is_shorter = is_first || shortest < before[SPAN_FIGURE_SHORTEST];
+    bool is_longer = is_first || longest > before[SPAN_FIGURE_LONGEST];
+    gain->shortest = MIN(is_shorter ? shortest : MAX(low, shortest), mean);
+    gain->longest = MAX(is_longer ? longest : MIN(high, longest), mean);
+    before[SPAN_FIGURE_SHORTEST] = shortest;
+    before[SPAN_FIGURE_LONGEST] = longest;
+}
+
+static struct span_figures take_cell(struct span_program *program, const struct span_cell *cell,
+                                     const int64_t *now, struct cell_reading *reading)
+{
+    int64_t *taken = reading->figures;
+    bool is_first = taken[SPAN_FIGURE_COUNT] == 0;
+#define GAIN(figure) take_gain(now[SPAN_FIGURE_##figure], &taken[SPAN_FIGURE_##figure])
+    struct span_figures gain = {.count = GAIN(COUNT),
+                                .total = GAIN(TOTAL),
+                                .self = GAIN(SELF),
+                                .items = GAIN(ITEMS),
+                                .bytes = GAIN(BYTES),
+                                .unclosed = GAIN(UNCLOSED),
+                                .unclosed_time = GAIN(UNCLOSED_TIME)};
+#undef GAIN
+    take_histogram(program, cell, reading, &gain);
+    /* It was killed between a call's totals and its bucket. */
+    uint64_t last = (uint64_t)now[SPAN_FIGURE_LAST_BUCKET];
+    if (program->has_ended && reading->calls_in_buckets == taken[SPAN_FIGURE_COUNT] - 1 &&
+        last < SPAN_HISTOGRAM_BUCKETS) {
+        span_figures_add_to_bucket(&gain, (uint32_t)last, 1);
+        reading->calls_in_buckets++;
+    }
+    if (gain.count > 0)
+        find_extremes(now, reading, &gain, is_first);
+    else
+        gain.total = 0;
+    gain.self = MIN(gain.self, gain.total);
+    return gain;
+}
+
+static void take_cells(struct span_program *program, struct profile *profile, uint32_t execution)
+{
+    const struct span_cells *totals = &program->memory->totals;
+    uint32_t last = totals->last_cell;
+    ARRAY_EXTEND(program->cells, (size_t)MIN(last, SPAN_MAX_CELLS - 1) + 1);
+    for (uint32_t i = 1; i < program->cells.count; i++) {
+        const struct span_cell *cell = &totals->cells[i];
+        struct cell_reading **reading = &program->cells.items[i];
+        uint64_t version = cell->version;
+        int64_t now[SPAN_FIGURES];
+        bool is_taken = *reading && (*reading)->version == version &&
+                        (*reading)->calls_in_buckets >= (*reading)->figures[SPAN_FIGURE_COUNT];
+        if (is_taken || !span_cell_read(cell, now) || now[SPAN_FIGURE_EPOCH] != program->recording)
+            continue;
+        uint32_t operation = span_program_operation(program, cell->operation, profile);
+        if (!operation)
+            continue;
+        if (!*reading)
+            *reading = must_calloc(1, sizeof **reading);
+        (*reading)->version = version;
+        struct span_figures gain = take_cell(program, cell, now, *reading);
+        span_figures_add(span_table_figures(&profile->spans, operation, execution), &gain);
+        span_figures_deinit(&gain);
+    }
+}
+
+static void take_metadata(const struct span_header *header, struct profile *profile)
+{
+    enum { MOST_KEYS = 8 * SPAN_MAX_METADATA };
+    uint32_t count = header->metadata_count;
+    for (uint32_t i = 0; i < MIN(count, SPAN_MAX_METADATA); i++) {
+        struct span_metadata copy;
+        uint64_t version = header->metadata[i].version;
+        memcpy(&copy, &header->metadata[i], sizeof copy);
+        atomic_thread_fence(memory_order_acquire);
+        if (version % 2 || version != header->metadata[i].version ||
+            profile->spans.metadata.count >= MOST_KEYS)
+            continue;
+        copy.key[SPAN_MAX_METADATA_KEY] = copy.value[SPAN_MAX_METADATA_VALUE] = '\0';
+        span_table_set_metadata(&profile->spans, profile_add_string(profile, copy.key),
+                                profile_add_string(profile, copy.value));
+    }
+}
+
+static bool has_new_loss(struct span_program *program, enum span_loss kind)
+{
+    uint64_t before = program->losses[kind];
+    program->losses[kind] = program->memory->header.losses[kind];
+    return program->losses[kind] > before;
+}
+
+static void take_losses(struct span_program *program, struct profile *profile)
+{
+    static const char *const notes[SPAN_LOSS_KINDS] = {
+        [SPAN_LOST_TO_NAMES] = "Some spans are not counted: a process had over 16,383 operations. "
+                               "Put what varies in a field, and not in the name.",
+        [SPAN_LOST_TO_DEPTH] = "Some spans are not counted: they were nested over 128 deep.",
+        [SPAN_LOST_TO_THREADS] =
+            "Some spans are not counted: over 2,048 threads had spans at once.",
+        [SPAN_LOST_TO_ASYNC] = "Some spans are not counted: over 32,768 async ones were open.",
+        [SPAN_LOST_TO_MEMORY] = "Some spans are not counted: the program had no room for their "
+                                "totals. Use fewer names, or raise ulimit -v.",
+        [SPAN_LOST_TO_SIGNALS] = "Some spans are not counted: a signal's handler began them while "
+                                 "its thread was in the span library.",
+        [SPAN_LOST_BUCKETS] = "The spans' percentiles leave out some calls, for want of room.",
+        [SPAN_LOST_FIELDS] = "Some of the spans' fields or metadata were past the limits.",
+        [SPAN_STRAY_ENDS] = "The program ended spans that were not open on that thread. End each "
+                            "once, the inner first, or use async spans."};
+    for (int kind = 0; kind < SPAN_LOSS_KINDS; kind++)
+        if (has_new_loss(program, kind))
+            profile_add_note(profile, "%s", notes[kind]);
+    struct span_table *spans = &profile->spans;
+    for (uint32_t slot = 0; slot < program->rings.count; slot++) {
+        uint64_t now = program->memory->threads[slot].dropped_events;
+        uint64_t *before = &program->rings.items[slot].dropped_events;
+        int64_t dropped = now > *before ? (int64_t)MIN(now - *before, INT64_MAX) : 0;
+        *before = now;
+        spans->dropped_events = span_sum(spans->dropped_events, dropped);
+        spans->unjoined_events = span_sum(spans->unjoined_events, dropped);
+    }
+}
+
+void span_program_take_totals(struct span_program *program, struct profile *profile,
+                              uint32_t execution)
+{
+    if (!program->recording)
+        return;
+    take_cells(program, profile, execution);
+    take_metadata(&program->memory->header, profile);
+    take_losses(program, profile);
+}
