@@ -28,3 +28,8 @@ flamefold_agent(flamefold-timer thread_timers)
 flamefold_agent(flamefold-itimer interval_timer)
 
 add_subdirectory(spans)
+
+install(DIRECTORY python/flamefold DESTINATION lib/python3/dist-packages
+  PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY rust python DESTINATION ${CMAKE_INSTALL_DATADIR}/flamefold
+  REGEX "/(__pycache__|target|Cargo\\.lock)$" EXCLUDE)
