@@ -1,14 +1,18 @@
 #include "collector/collector.h"
 
 #include "collector/process_table.h"
+#include "core/base/clock.h"
 
+#include <errno.h>
 #include <math.h>
+#include <signal.h>
 
 struct collector {
     struct process_table table;
     struct ledger *ledger;
     struct event_queue *queue;
     struct unwinder *unwinder;
+    struct collector_tools *own_tools; /* NULL where they are borrowed */
     struct completer completer;
     struct frame_list frames;
     struct location_list locations;
@@ -42,19 +46,39 @@ static void before_thread_ends(struct process_table *table, struct thread *threa
 
 static void charge_snapshot(struct wall_clock *wall, struct thread *thread, struct charge charge);
 
+void collector_tools_init(struct collector_tools *tools, enum unwind_method method)
+{
+    *tools = (struct collector_tools){.unwinder = unwinder_create(method)};
+}
+
+void collector_tools_deinit(struct collector_tools *tools)
+{
+    module_cache_deinit(&tools->modules);
+    unwinder_free(tools->unwinder);
+}
+
+struct collector *collector_create_sharing(struct collector_tools *tools, struct ledger *ledger,
+                                           struct event_queue *queue, int64_t period)
+{
+    struct collector *collector = must_alloc(sizeof *collector);
+    *collector = (struct collector){
+        .table = {.modules = &tools->modules, .before_thread_ends = before_thread_ends},
+        .ledger = ledger,
+        .queue = queue,
+        .unwinder = tools->unwinder,
+        .completer = {.unwinder = tools->unwinder, .ledger = ledger},
+        .wall = {.ledger = ledger, .period = period, .charge_snapshot = charge_snapshot}};
+    return collector;
+}
+
 struct collector *collector_create(enum unwind_method method, struct ledger *ledger,
                                    struct event_queue *queue)
 {
-    struct collector *collector = must_alloc(sizeof *collector);
-    struct unwinder *unwinder = unwinder_create(method);
-    *collector = (struct collector){.table.before_thread_ends = before_thread_ends,
-                                    .ledger = ledger,
-                                    .queue = queue,
-                                    .unwinder = unwinder,
-                                    .completer = {.unwinder = unwinder, .ledger = ledger},
-                                    .wall = {.ledger = ledger,
-                                             .period = ledger->profile->period,
-                                             .charge_snapshot = charge_snapshot}};
+    struct collector_tools *tools = must_alloc(sizeof *tools);
+    collector_tools_init(tools, method);
+    struct collector *collector =
+        collector_create_sharing(tools, ledger, queue, ledger->profile->period);
+    collector->own_tools = tools;
     return collector;
 }
 
@@ -62,10 +86,17 @@ void collector_finish(struct collector *collector)
 {
     process_table_deinit(&collector->table);
     completer_deinit(&collector->completer);
-    unwinder_free(collector->unwinder);
+    if (collector->own_tools)
+        collector_tools_deinit(collector->own_tools);
+    free(collector->own_tools);
     free(collector->frames.items);
     free(collector->locations.items);
     free(collector);
+}
+
+static bool awaits_first_module(const struct ledger *ledger)
+{
+    return !ledger->divert && ledger->profile->modules.count == 1;
 }
 
 /* The kernel at work for a thread that has no user stack: not yet in exec, or no longer in exit. */
@@ -160,7 +191,7 @@ static void add_sample(struct collector *collector, struct event *event)
     struct thread *thread = process_table_thread(&collector->table, event->pid, event->tid);
     struct ledger *ledger = collector->ledger;
     /* The kernel is still loading the program, and would take its place as the first module. */
-    if (sample->kernel_frame_count > 0 && ledger->profile->modules.count == 1) {
+    if (sample->kernel_frame_count > 0 && awaits_first_module(ledger)) {
         free(event);
         return;
     }
@@ -212,7 +243,7 @@ static void add_mapping(struct collector *collector, const struct event *event)
 {
     struct module *module = process_table_map(&collector->table, event);
     /* The first mapping is the executable's, which pprof wants first. */
-    if (module && collector->ledger->profile->modules.count == 1)
+    if (module && awaits_first_module(collector->ledger))
         ledger_add_module(collector->ledger, module);
 }
 
@@ -310,4 +341,54 @@ bool collector_is_last_thread(const struct collector *collector, int32_t pid, in
 int64_t collector_time(const struct collector *collector)
 {
     return collector->now;
+}
+
+void collector_list_processes(const struct collector *collector, struct pid_list *out)
+{
+    for (struct map_entry *entry = NULL; (entry = map_next(&collector->table.processes, entry));)
+        ARRAY_PUSH(*out, (pid_t)entry->key);
+}
+
+void collector_charge_waits(struct collector *collector)
+{
+    for (struct map_entry *entry = NULL; (entry = map_next(&collector->table.threads, entry));)
+        wall_clock_charge_wait(&collector->wall, entry->pointer, collector->now);
+}
+
+void collector_forget_the_dead(struct collector *collector)
+{
+    struct pid_list dead = {0};
+    for (struct map_entry *entry = NULL; (entry = map_next(&collector->table.threads, entry));) {
+        struct thread *thread = entry->pointer;
+        if (tgkill(thread->process->pid, thread->tid, 0) == 0 || errno == EPERM)
+            thread->missed_at = 0;
+        else if (!thread->missed_at)
+            thread->missed_at = clock_now();
+        else if (collector->now > thread->missed_at + SECOND) /* its last events have come */
+            ARRAY_PUSH(dead, thread->tid);
+    }
+    ARRAY_EACH (tid, dead)
+        process_table_apply(&collector->table, &(struct event){.type = EVENT_EXIT, .tid = *tid});
+    free(dead.items);
+}
+
+static void move_stack(struct known_stack *known, struct profile_copier *copier)
+{
+    if (!copy_stack(copier, known->stack, &known->stack))
+        known->stack = 0;
+}
+
+void collector_move(struct collector *collector, struct profile_copier *copier)
+{
+    for (struct map_entry *entry = NULL; (entry = map_next(&collector->table.threads, entry));) {
+        struct thread *thread = entry->pointer;
+        thread->profile_thread = 0;
+        move_stack(&thread->clock.from_outside, copier);
+        move_stack(&thread->completion.last, copier);
+        ARRAY_EACH (sample, thread->completion.waiting) {
+            sample->charge.thread = copy_thread(copier, sample->charge.thread);
+            ARRAY_EACH (location, sample->locations)
+                *location = copy_location(copier, *location);
+        }
+    }
 }

@@ -5,12 +5,28 @@
 
 #include "collector/ledger.h"
 #include "collector/queue.h"
+#include "collector/source/source.h"
 #include "collector/thread_times.h"
+#include "core/profile/copy.h"
 
 /* The ledger outlives the collector. The queue, which may be NULL, is told which stacks need reads.
  */
 NEVER_NULL struct collector *collector_create(enum unwind_method method, struct ledger *ledger,
                                               struct event_queue *queue);
+
+/* What the collectors of one thread can have in common, so that each file's rules are learned once.
+ */
+struct collector_tools {
+    struct unwinder *unwinder;
+    struct module_cache modules;
+};
+
+void collector_tools_init(struct collector_tools *tools, enum unwind_method method);
+void collector_tools_deinit(struct collector_tools *tools);
+/* It borrows the tools. `period` is the weight of a usual sample. */
+NEVER_NULL struct collector *collector_create_sharing(struct collector_tools *tools,
+                                                      struct ledger *ledger,
+                                                      struct event_queue *queue, int64_t period);
 /* Charges what is still waiting, and frees it. */
 void collector_finish(struct collector *collector);
 
@@ -32,3 +48,13 @@ const struct thread *collector_find_thread(const struct collector *collector, in
 bool collector_is_last_thread(const struct collector *collector, int32_t pid, int32_t tid);
 /* The time up to which it has had events. */
 int64_t collector_time(const struct collector *collector);
+/* Appends them to the list. */
+void collector_list_processes(const struct collector *collector, struct pid_list *out);
+
+/* For recordings without an end. */
+/* Charges the waits that are going on, as far as they have got. */
+void collector_charge_waits(struct collector *collector);
+/* Ends the threads whose exits were lost, which takes two calls a second apart. */
+void collector_forget_the_dead(struct collector *collector);
+/* For a ledger that changes its profile. Every location of the old one must have its name. */
+void collector_move(struct collector *collector, struct profile_copier *copier);

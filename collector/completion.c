@@ -85,13 +85,22 @@ static void drop_settled(struct completion *thread, uint32_t count)
                 thread->waiting.count * sizeof *thread->waiting.items);
 }
 
+/* Not the location's index, which holds only for one profile. */
+static uint64_t key_of_cut(const struct profile *profile, const struct deep_sample *sample)
+{
+    const struct profile_location *cut =
+        &profile->locations.items[sample->locations.items[sample->inner_count - 1]];
+    const struct profile_module *module = &profile->modules.items[cut->module];
+    const char *name = profile_text(profile, module->build_id ? module->build_id : module->path);
+    return hash_pair(hash_bytes(name, strlen(name)), cut->offset);
+}
+
 static bool is_confirmed(struct completer *completer, const struct address_space *space,
                          const struct deep_sample *sample, const struct event *read, bool is_latest)
 {
     uint64_t hash = unwind_outer_part(completer, space, sample->cut, read);
     uint64_t *rate =
-        &map_put(&completer->disagreement, sample->locations.items[sample->inner_count - 1])
-             ->number;
+        &map_put(&completer->disagreement, key_of_cut(completer->ledger->profile, sample))->number;
     /* One change of callers spoils every sample since the last read, but counts once. A read that
      * does not unwind at all shows only that the thread has moved on. */
     if (is_latest && hash)

@@ -28,7 +28,7 @@ struct completer {
     struct unwinder *unwinder;
     struct ledger *ledger;
     struct frame_list frames;
-    struct map disagreement; /* by the location of a cut: how often its reads have differed */
+    struct map disagreement; /* by the place of a cut: how often its reads have differed */
 };
 
 /* Charges a stack that needs no more work. */

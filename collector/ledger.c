@@ -8,9 +8,10 @@ static uint32_t add_fileless_module(struct profile *profile, const char *name, e
 
 void ledger_add_module(struct ledger *ledger, struct module *module)
 {
-    if (module->announced)
+    if (module->announced && module->generation == ledger->generation)
         return;
     module->announced = true;
+    module->generation = ledger->generation;
     if (module->owner && module->owner->parent)
         ledger_add_module(ledger, module->owner->parent);
     struct profile *profile = ledger->profile;
@@ -77,6 +78,10 @@ void ledger_charge(struct ledger *ledger, uint32_t stack, enum stack_extent exte
 {
     if (charge.time < ledger->start || charge.time > ledger->end)
         return;
+    if (ledger->divert) {
+        ledger->divert(ledger, stack, extent, charge);
+        return;
+    }
     struct profile *profile = ledger->profile;
     uint32_t sample =
         profile_add_sample(profile, (struct profile_sample){.stack = stack,

@@ -34,6 +34,11 @@ struct ledger {
     uint32_t (*locate_jit)(void *context, uint32_t module, uint64_t address, int64_t time);
     void (*jit_ended)(void *context, const struct module *module);
     void *context;
+    /* Where it is set, the profile is a catalog of stacks that several ledgers share, and holds no
+     * samples: this hears of them instead. */
+    void (*divert)(struct ledger *ledger, uint32_t stack, enum stack_extent extent,
+                   struct charge charge);
+    uint32_t generation; /* changes with the profile, for modules that outlive one */
     int64_t now; /* the time of the sample whose frames are being located */
 
     int64_t counts[EXTENT_COUNT];

@@ -43,7 +43,7 @@ struct module {
     bool sought_debug_file;
 
     /* For the user of the cache; 0 at first. */
-    uint32_t profile_module;
+    uint32_t profile_module, generation;
     bool announced; /* cleared when there is more to tell of it */
     void (*before_free)(void *context, const struct module *module);
     void *context;

@@ -15,7 +15,7 @@ static void end_thread(struct process_table *table, struct thread *thread)
     free(thread);
     if (--process->thread_count > 0)
         return;
-    address_space_clear(&process->space, &table->modules);
+    address_space_clear(&process->space, table->modules);
     map_remove(&table->processes, (uint64_t)process->pid);
     free(process);
 }
@@ -95,7 +95,7 @@ static void apply_fork(struct process_table *table, const struct event *event)
     set_name(child->name, parent->name);
     if (new_process) {
         set_name(child->process->name, parent->name);
-        address_space_fork(&child->process->space, &parent->process->space, &table->modules,
+        address_space_fork(&child->process->space, &parent->process->space, table->modules,
                            event->pid);
     }
 }
@@ -114,7 +114,7 @@ static void apply_exec(struct process_table *table, const struct event *event)
     struct thread *thread = process_table_thread(table, event->pid, event->tid);
     end_threads(table, thread->process, thread);
     table->before_thread_ends(table, thread);
-    address_space_clear(&thread->process->space, &table->modules);
+    address_space_clear(&thread->process->space, table->modules);
     thread->process->in_exec = true;
     apply_name(thread, event_text(event));
 }
@@ -138,7 +138,7 @@ struct module *process_table_map(struct process_table *table, const struct event
     if (map->start >= map->end)
         return NULL;
     struct process *process = process_table_thread(table, event->pid, event->tid)->process;
-    return address_space_add(&process->space, &table->modules, event);
+    return address_space_add(&process->space, table->modules, event);
 }
 
 void process_table_deinit(struct process_table *table)
@@ -146,5 +146,4 @@ void process_table_deinit(struct process_table *table)
     end_threads(table, NULL, NULL);
     map_deinit(&table->processes);
     map_deinit(&table->threads);
-    module_cache_deinit(&table->modules);
 }

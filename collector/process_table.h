@@ -24,12 +24,13 @@ struct thread {
     struct completion completion;
     struct thread_clock clock;
     struct thread_timer timer;
+    int64_t missed_at; /* when it was found to be gone, with no exit told; or 0 */
 };
 
-/* All zeroes but for the callback is an empty table. */
+/* All zeroes but for the modules and the callback is an empty table. */
 struct process_table {
     struct map processes, threads; /* by pid, and by tid */
-    struct module_cache modules;
+    struct module_cache *modules; /* borrowed */
     /* Called while the thread's mappings are still there. */
     void (*before_thread_ends)(struct process_table *table, struct thread *thread);
 };

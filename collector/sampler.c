@@ -27,8 +27,9 @@ struct sampler {
 
 /* Our work is brief but urgent. Since Linux 6.12 anyone may ask for a short time slice, which gets
  * a waking thread onto a busy CPU sooner; a better priority needs privilege. */
-static void ask_for_prompt_wakeups(void)
+void sampler_prepare_thread(void)
 {
+    pthread_setname_np(pthread_self(), "sampler");
     struct {
         uint32_t size, policy;
         uint64_t flags;
@@ -49,8 +50,7 @@ static void *run(void *argument)
 {
     struct sampler *sampler = argument;
     struct source *source = sampler->source;
-    pthread_setname_np(pthread_self(), "sampler");
-    ask_for_prompt_wakeups();
+    sampler_prepare_thread();
     sampler->start_error = source->type->start(source, sampler->target);
     bool failed = sampler->start_error != NULL;
     sem_post(&sampler->started);

@@ -10,3 +10,6 @@ MUST_CHECK struct error *sampler_start(struct source *source, const struct sourc
                                        struct sampler **out);
 /* Returns once the source has stopped and all its events are published. Frees the sampler. */
 void sampler_stop(struct sampler *sampler);
+
+/* Names the calling thread as a sampler, and asks that it be woken promptly. */
+void sampler_prepare_thread(void);

@@ -172,11 +172,16 @@ void wall_clock_advance(struct wall_clock *wall, struct thread *thread, int64_t 
         charge_unsampled(wall, thread, time, 2 * wall->period);
 }
 
+void wall_clock_charge_wait(struct wall_clock *wall, struct thread *thread, int64_t time)
+{
+    if (thread->clock.known)
+        account(wall, thread, time, false);
+}
+
 void wall_clock_settle(struct wall_clock *wall, struct thread *thread, int64_t time)
 {
     struct thread_clock *clock = &thread->clock;
-    if (clock->known)
-        account(wall, thread, time, false);
+    wall_clock_charge_wait(wall, thread, time);
     charge_unsampled(wall, thread, time, 0);
     for (int state = STATE_RUNNABLE; state < STATE_COUNT; state++) {
         int64_t owed = 0;

@@ -44,5 +44,7 @@ void wall_clock_add_running(struct wall_clock *wall, struct thread *thread, int6
                             int64_t weight);
 /* Charges a long wait in parts, so that it is on disk before it ends. */
 void wall_clock_advance(struct wall_clock *wall, struct thread *thread, int64_t time);
+/* The same now, however short the wait has been. */
+void wall_clock_charge_wait(struct wall_clock *wall, struct thread *thread, int64_t time);
 /* Charges all that is left. The thread's state is then unknown. */
 void wall_clock_settle(struct wall_clock *wall, struct thread *thread, int64_t time);

@@ -191,7 +191,7 @@ void symbolizer_end_jit(struct symbolizer *symbolizer, uint32_t module)
     struct jit_module *jit = map_pointer(&symbolizer->jit_modules, module);
     if (!jit)
         return;
-    jit_module_update(jit, true);
+    jit_module_finish(jit);
     jit_module_free(jit);
     map_remove(&symbolizer->jit_modules, module);
 }
@@ -366,6 +366,7 @@ static void describe_module(struct symbolizer *symbolizer, uint32_t module, stru
                     .has_address_shift = entry->has_address_shift,
                     .has_fd = files.fd >= 0,
                     .has_root_fd = files.root_fd >= 0,
+                    .drop_privileges = options->drop_privileges,
                     .address_shift = entry->address_shift,
                     .stamp = state->stamp,
                     .debuginfod_patience = options->debuginfod ? options->debuginfod_patience : 0},
@@ -426,7 +427,7 @@ void symbolizer_update(struct symbolizer *symbolizer)
 {
     take_new_locations(symbolizer);
     for (struct map_entry *jit = NULL; (jit = map_next(&symbolizer->jit_modules, jit));)
-        jit_module_update(jit->pointer, false);
+        jit_module_update(jit->pointer, symbolizer->options.jit_patience);
     if (symbolizer->asked.module)
         check_on_request(symbolizer);
     int64_t wake_time = INT64_MAX;
@@ -464,6 +465,16 @@ uint32_t symbolizer_backlog(const struct symbolizer *symbolizer)
 const char *symbolizer_progress(const struct symbolizer *symbolizer)
 {
     return symbolizer->progress;
+}
+
+pid_t symbolizer_worker_pid(const struct symbolizer *symbolizer)
+{
+    return symbolizer->worker.pid;
+}
+
+bool symbolizer_is_broken(const struct symbolizer *symbolizer)
+{
+    return symbolizer->worker_abandoned;
 }
 
 void symbolizer_give_up(struct symbolizer *symbolizer)

@@ -20,6 +20,11 @@ struct symbolizer_options {
      * may send nothing; 0 for the default. */
     bool debuginfod;
     int64_t debuginfod_patience;
+    /* How long generated code may wait for its runtime to name it; 0 for until the process ends. */
+    int64_t jit_patience;
+    /* The worker gives up root and all capabilities. It can then read the files that it is handed,
+     * and such debug files as anyone may. */
+    bool drop_privileges;
 };
 
 /* Where a module's bytes are. Either descriptor may be -1. */
@@ -71,5 +76,10 @@ uint32_t symbolizer_backlog(const struct symbolizer *symbolizer);
 const char *symbolizer_progress(const struct symbolizer *symbolizer);
 /* Gives every such location a name like module+0x1234 at once, for a user who will not wait. */
 void symbolizer_give_up(struct symbolizer *symbolizer);
+
+/* 0 while there is none. */
+pid_t symbolizer_worker_pid(const struct symbolizer *symbolizer);
+/* Whether it has stopped trying to start a worker. */
+bool symbolizer_is_broken(const struct symbolizer *symbolizer);
 
 int symbolizer_worker_main(void);

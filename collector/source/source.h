@@ -21,6 +21,11 @@ struct pid_list {
     uint32_t count, capacity;
 };
 
+struct note_list {
+    char **items;
+    uint32_t count, capacity;
+};
+
 struct source_target {
     struct pid_list processes;
     /* The one process is a child of ours that has yet to exec, and is sampled from then on. */
@@ -40,7 +45,7 @@ struct source {
     ARRAY(char *) environment;           /* NAME=VALUE, for a command that is to be launched */
 
     /* Read after stop. */
-    ARRAY(char *) notes;     /* what was left out or went wrong, for the user */
+    struct note_list notes;  /* what was left out or went wrong, for the user */
     int64_t measured_weight; /* all that there was to sample, where that is known */
 };
 

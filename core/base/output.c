@@ -15,6 +15,19 @@ static bool is_special(const char *path)
            (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
 }
 
+static int create_temporary(struct output *output)
+{
+    const char *name = path_base_name(output->path);
+    int fd = -1;
+    for (int attempt = 0; attempt == 0 || (fd < 0 && errno == EEXIST); attempt++) {
+        free(output->temporary_path);
+        output->temporary_path = must_format("%.*s.%.100s.%d-%d.tmp", (int)(name - output->path),
+                                             output->path, name, getpid(), attempt);
+        fd = openat(output->directory_fd, output->temporary_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    }
+    return fd;
+}
+
 static int open_temporary(struct output *output)
 {
     struct stat existing;
@@ -31,14 +44,7 @@ static int open_temporary(struct output *output)
         free(output->path);
         output->path = resolved;
     }
-    const char *name = path_base_name(output->path);
-    int fd = -1;
-    for (int attempt = 0; attempt == 0 || (fd < 0 && errno == EEXIST); attempt++) {
-        free(output->temporary_path);
-        output->temporary_path = must_format("%.*s.%.100s.%d-%d.tmp", (int)(name - output->path),
-                                             output->path, name, getpid(), attempt);
-        fd = open(output->temporary_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    }
+    int fd = create_temporary(output);
     if (fd >= 0 && exists)
         fchmod(fd, existing.st_mode & 0777);
     if (fd >= 0)
@@ -53,13 +59,8 @@ static void release(struct output *output)
     *output = (struct output){0};
 }
 
-struct error *output_open(struct output *output, const char *path)
+static struct error *start_stream(struct output *output, int fd)
 {
-    bool standard = strcmp(path, "-") == 0;
-    *output = (struct output){.path = must_strdup(standard ? "standard output" : path)};
-    int fd = standard           ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3)
-             : is_special(path) ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC)
-                                : open_temporary(output);
     if (fd < 0) {
         struct error *error = file_write_error(errno, output->path);
         release(output);
@@ -71,15 +72,31 @@ struct error *output_open(struct output *output, const char *path)
     return NULL;
 }
 
+struct error *output_open(struct output *output, const char *path)
+{
+    bool standard = strcmp(path, "-") == 0;
+    *output = (struct output){.path = must_strdup(standard ? "standard output" : path), .directory_fd = AT_FDCWD};
+    int fd = standard           ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3)
+             : is_special(path) ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC)
+                                : open_temporary(output);
+    return start_stream(output, fd);
+}
+
+struct error *output_open_at(struct output *output, int directory_fd, const char *name)
+{
+    *output = (struct output){.path = must_strdup(name), .directory_fd = directory_fd};
+    return start_stream(output, create_temporary(output));
+}
+
 struct error *output_commit(struct output *output)
 {
     int code = fflush(output->stream) != 0 || ferror(output->stream) ? (errno ? errno : EIO) : 0;
     if (fclose(output->stream) != 0 && code == 0)
         code = errno;
-    if (output->temporary_path && code == 0 && rename(output->temporary_path, output->path) != 0)
+    if (output->temporary_path && code == 0 && renameat(output->directory_fd, output->temporary_path, output->directory_fd, output->path) != 0)
         code = errno;
     if (output->temporary_path && code != 0)
-        unlink(output->temporary_path);
+        unlinkat(output->directory_fd, output->temporary_path, 0);
     struct error *error = code ? file_write_error(code, output->path) : NULL;
     release(output);
     return error;
@@ -90,7 +107,7 @@ void output_discard(struct output *output)
     if (output->stream)
         fclose(output->stream);
     if (output->temporary_path)
-        unlink(output->temporary_path);
+        unlinkat(output->directory_fd, output->temporary_path, 0);
     release(output);
 }
 

@@ -9,10 +9,13 @@ struct output {
     FILE *stream; /* write here; errors are found at the commit */
     char *path;
     char *temporary_path; /* NULL where we write in place: a pipe, a device, standard output */
+    int directory_fd;     /* that both paths are relative to; borrowed */
 };
 
 /* A path of "-" is standard output. */
 MUST_CHECK struct error *output_open(struct output *output, const char *path);
+/* Within a directory, and following no link: one that has the name is replaced. */
+MUST_CHECK struct error *output_open_at(struct output *output, int directory_fd, const char *name);
 /* Both release the output. */
 MUST_CHECK struct error *output_commit(struct output *output);
 void output_discard(struct output *output);

@@ -11,14 +11,14 @@ void copier_init(struct profile_copier *copier, const struct profile *from, stru
                                 .functions = must_calloc(from->functions.count, sizeof(uint32_t)),
                                 .locations = must_calloc(from->locations.count, sizeof(uint32_t)),
                                 .threads = must_calloc(from->threads.count, sizeof(uint32_t))};
-    for (uint32_t id = 1; id < from->modules.count; id++) {
-        struct profile_module module = from->modules.items[id];
-        module.path = copy_string(copier, module.path);
-        module.build_id = copy_string(copier, module.build_id);
-        copier->modules[id] = profile_add_module(to, module);
-        struct profile_module *copy = &to->modules.items[copier->modules[id]];
-        copy->names = MAX(copy->names, module.names);
-    }
+    for (uint32_t id = 1; id < from->modules.count; id++)
+        copy_module(copier, id);
+}
+
+void copier_init_sparse(struct profile_copier *copier, const struct profile *from,
+                        struct profile *to)
+{
+    *copier = (struct profile_copier){.from = from, .to = to};
 }
 
 void copier_deinit(struct profile_copier *copier)
@@ -28,6 +28,7 @@ void copier_deinit(struct profile_copier *copier)
     free(copier->locations);
     free(copier->threads);
     free(copier->operations);
+    map_deinit(&copier->sparse);
 }
 
 string_id copy_string(const struct profile_copier *copier, string_id id)
@@ -36,44 +37,104 @@ string_id copy_string(const struct profile_copier *copier, string_id id)
     return string_table_add(&copier->to->strings, string->text, string->length);
 }
 
+enum table { MODULES, FUNCTIONS, LOCATIONS, THREADS, STACKS };
+
+/* An entry's copy, or 0. */
+static uint32_t recall(const struct profile_copier *copier, const uint32_t *dense, enum table table,
+                       uint32_t id)
+{
+    if (dense)
+        return dense[id];
+    const struct map_entry *entry = map_find(&copier->sparse, (uint64_t)table << 32 | id);
+    return entry ? (uint32_t)entry->number : 0;
+}
+
+static uint32_t remember(struct profile_copier *copier, uint32_t *dense, enum table table,
+                         uint32_t id, uint32_t copy)
+{
+    if (dense)
+        dense[id] = copy;
+    else
+        map_put(&copier->sparse, (uint64_t)table << 32 | id)->number = copy;
+    return copy;
+}
+
+uint32_t copy_module(struct profile_copier *copier, uint32_t id)
+{
+    if (!id)
+        return 0;
+    struct profile_module module = copier->from->modules.items[id];
+    uint32_t copy = recall(copier, copier->modules, MODULES, id);
+    if (!copy) {
+        module.path = copy_string(copier, module.path);
+        module.build_id = copy_string(copier, module.build_id);
+        copy =
+            remember(copier, copier->modules, MODULES, id, profile_add_module(copier->to, module));
+    }
+    enum name_source *names = &copier->to->modules.items[copy].names;
+    *names = MAX(*names, module.names);
+    return copy;
+}
+
 uint32_t copy_function(struct profile_copier *copier, uint32_t id)
 {
-    if (id && !copier->functions[id]) {
-        struct profile_function function = copier->from->functions.items[id];
-        function.name = copy_string(copier, function.name);
-        function.system_name = copy_string(copier, function.system_name);
-        function.file = copy_string(copier, function.file);
-        function.module = copier->modules[function.module];
-        copier->functions[id] = profile_add_function(copier->to, function);
-    }
-    return copier->functions[id];
+    uint32_t copy = recall(copier, copier->functions, FUNCTIONS, id);
+    if (copy || !id)
+        return copy;
+    struct profile_function function = copier->from->functions.items[id];
+    function.name = copy_string(copier, function.name);
+    function.system_name = copy_string(copier, function.system_name);
+    function.file = copy_string(copier, function.file);
+    function.module = copy_module(copier, function.module);
+    return remember(copier, copier->functions, FUNCTIONS, id,
+                    profile_add_function(copier->to, function));
 }
 
 uint32_t copy_location(struct profile_copier *copier, uint32_t id)
 {
-    if (id && !copier->locations[id]) {
-        const struct profile_location *location = &copier->from->locations.items[id];
-        AUTO_FREE struct profile_line *lines = must_calloc(location->line_count, sizeof *lines);
-        for (uint32_t i = 0; i < location->line_count; i++) {
-            lines[i] = copier->from->lines.items[location->first_line + i];
-            lines[i].function = copy_function(copier, lines[i].function);
-        }
-        copier->locations[id] =
-            profile_add_named_location(copier->to, copier->modules[location->module],
-                                       location->offset, lines, location->line_count);
+    uint32_t copy = recall(copier, copier->locations, LOCATIONS, id);
+    if (copy || !id)
+        return copy;
+    const struct profile_location *location = &copier->from->locations.items[id];
+    AUTO_FREE struct profile_line *lines = must_calloc(location->line_count, sizeof *lines);
+    for (uint32_t i = 0; i < location->line_count; i++) {
+        lines[i] = copier->from->lines.items[location->first_line + i];
+        lines[i].function = copy_function(copier, lines[i].function);
     }
-    return copier->locations[id];
+    return remember(copier, copier->locations, LOCATIONS, id,
+                    profile_add_named_location(copier->to, copy_module(copier, location->module),
+                                               location->offset, lines, location->line_count));
 }
 
 uint32_t copy_thread(struct profile_copier *copier, uint32_t id)
 {
-    if (id && !copier->threads[id]) {
-        struct profile_thread thread = copier->from->threads.items[id];
-        thread.name = copy_string(copier, thread.name);
-        thread.process_name = copy_string(copier, thread.process_name);
-        copier->threads[id] = profile_add_thread(copier->to, thread);
+    uint32_t copy = recall(copier, copier->threads, THREADS, id);
+    if (copy || !id)
+        return copy;
+    struct profile_thread thread = copier->from->threads.items[id];
+    thread.name = copy_string(copier, thread.name);
+    thread.process_name = copy_string(copier, thread.process_name);
+    return remember(copier, copier->threads, THREADS, id, profile_add_thread(copier->to, thread));
+}
+
+bool copy_stack(struct profile_copier *copier, uint32_t id, uint32_t *copy)
+{
+    const struct profile_stack *stacks = copier->from->stacks.items;
+    ARRAY(uint32_t) fresh = {0};
+    bool is_named = true;
+    for (; id && is_named && !recall(copier, NULL, STACKS, id); id = stacks[id].caller) {
+        is_named = copier->from->locations.items[stacks[id].location].line_count > 0;
+        ARRAY_PUSH(fresh, id);
     }
-    return copier->threads[id];
+    if (is_named)
+        *copy = recall(copier, NULL, STACKS, id);
+    while (is_named && fresh.count > 0) {
+        id = fresh.items[--fresh.count];
+        uint32_t location = copy_location(copier, stacks[id].location);
+        *copy = remember(copier, NULL, STACKS, id, profile_add_stack(copier->to, *copy, location));
+    }
+    free(fresh.items);
+    return is_named;
 }
 
 void copy_notes(const struct profile_copier *copier)

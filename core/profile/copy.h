@@ -1,6 +1,7 @@
 /* What is needed to make one profile out of others. */
 #pragma once
 
+#include "core/base/map.h"
 #include "core/profile/profile.h"
 
 /* Gives each entry of `from` its equal in `to`, on first use. Modules are copied at the start, in
@@ -10,15 +11,22 @@ struct profile_copier {
     struct profile *to;
     uint32_t *modules, *functions, *locations, *threads;
     uint32_t *operations; /* all are copied when the first is used */
+    struct map sparse;    /* takes the place of the four tables where they are NULL */
 };
 
 void copier_init(struct profile_copier *copier, const struct profile *from, struct profile *to);
+/* For a few entries of a large profile, which may go on growing. Modules too are copied on use. */
+void copier_init_sparse(struct profile_copier *copier, const struct profile *from,
+                        struct profile *to);
 void copier_deinit(struct profile_copier *copier);
 
 string_id copy_string(const struct profile_copier *copier, string_id id);
+uint32_t copy_module(struct profile_copier *copier, uint32_t id);
 uint32_t copy_function(struct profile_copier *copier, uint32_t id);
 uint32_t copy_location(struct profile_copier *copier, uint32_t id);
 uint32_t copy_thread(struct profile_copier *copier, uint32_t id);
+/* False, and nothing is copied, while one of its locations has no name. */
+bool copy_stack(struct profile_copier *copier, uint32_t id, uint32_t *copy);
 void copy_notes(const struct profile_copier *copier);
 
 uint32_t copy_operation(struct profile_copier *copier, uint32_t id);

@@ -1,34 +1,15 @@
 #include "daemon/recorder/recorder.h"
 
 #include "core/base/clock.h"
-#include "core/profile/pprof_fields.h"
-#include "core/profile/pprof_writer.h"
-
-#include <malloc.h>
-#include <sys/utsname.h>
+#include "daemon/recorder/stages.h"
 
 #define RECORDER_INTERVAL (100 * MILLISECOND)
-#define PIECE_INTERVAL (3 * SECOND)
 #define TIMING_CREDIT (5 * SECOND) /* lets a short recording look at its threads often */
 enum { QUEUE_BYTES = 48 << 20, MOST_SPAN_EVENTS = 200000 };
 
 static void tell_symbolizer(void *context, const struct module *module)
 {
-    struct recorder *recorder = context;
-    const struct jit_owner *owner = module->owner;
-    if (owner)
-        symbolizer_add_jit(
-            recorder->symbolizer, module->profile_module,
-            &(struct jit_process){.pid = owner->pid,
-                                  .inner_pid = owner->inner_pid,
-                                  .uid = owner->uid,
-                                  .root_fd = module->root_fd,
-                                  .dump_fd = owner->dump_fd,
-                                  .program = owner->program,
-                                  .parent = owner->parent ? owner->parent->profile_module : 0});
-    else if (module->fd >= 0)
-        symbolizer_add_module(recorder->symbolizer, module->profile_module,
-                              (struct module_files){.fd = module->fd, .root_fd = module->root_fd});
+    stages_introduce_module(((struct recorder *)context)->symbolizer, module);
 }
 
 static uint32_t locate_jit(void *context, uint32_t module, uint64_t address, int64_t time)
@@ -47,11 +28,7 @@ static void end_jit(void *context, const struct module *module)
 
 struct recorder *recorder_create(const struct recorder_options *options, struct journal *journal)
 {
-    /* Stack copies come and go by the megabyte. Giving that memory back each time would cost more
-     * in page faults than unwinding does. */
-    mallopt(M_TRIM_THRESHOLD, 8 << 20);
-    mallopt(M_MMAP_THRESHOLD, 1 << 20);
-
+    stages_tune_allocator();
     struct recorder *recorder = must_calloc(1, sizeof *recorder);
     struct profile *profile = profile_create();
     recorder->options = *options;
@@ -63,9 +40,6 @@ struct recorder *recorder_create(const struct recorder_options *options, struct 
                                        .locate_jit = locate_jit,
                                        .jit_ended = end_jit,
                                        .context = recorder};
-    struct utsname system;
-    if (uname(&system) == 0)
-        profile->info.host = profile_add_string(profile, system.nodename);
     return recorder;
 }
 
@@ -105,32 +79,16 @@ struct error *recorder_open(struct recorder *recorder, const struct source_type 
 
 static void write_piece(struct recorder *recorder, bool last)
 {
-    AUTO_BUFFER struct buffer piece = {0};
     if (recorder->spans)
         span_intake_update_totals(recorder->spans);
-    pprof_writer_add_piece(recorder->writer, last, &piece);
-    pprof_writer_drop_ticks(recorder->writer, recorder->profile);
-    journal_append(recorder->journal, &piece);
+    stages_write_piece(recorder->writer, recorder->profile, recorder->journal, last);
     recorder->next_piece = clock_now() + PIECE_INTERVAL;
 }
 
 static void describe_profile(struct recorder *recorder, int64_t start)
 {
-    struct profile *profile = recorder->profile;
-    const struct source *source = recorder->source;
-    profile_add_column(profile, "samples", "count");
-    profile_add_column(profile, source->value_type, source->value_unit);
-    profile->weight_column = 1;
-    profile->period = source->period;
-    profile->info.format_version = PPROF_FORMAT_VERSION;
-    profile->info.backend = profile_add_string(profile, source->type->name);
-    profile->info.clock =
-        profile_add_string(profile, source->request.clock == SAMPLE_WALL_TIME ? "wall" : "cpu");
-    profile->info.event = profile_add_string(profile, source->event_name);
-    profile->info.frequency_hz = (uint32_t)source->request.frequency;
-    profile->info.start_time = start;
-    profile->info.start_unix_time = clock_read(CLOCK_REALTIME) + (start - clock_now());
-    recorder->writer = pprof_writer_create(profile);
+    stages_describe_profile(recorder->profile, recorder->source, start);
+    recorder->writer = pprof_writer_create(recorder->profile);
     /* So that the journal opens however soon we are killed. */
     write_piece(recorder, false);
     recorder->next_piece = start + PIECE_INTERVAL / 3;
@@ -171,15 +129,7 @@ struct error *recorder_start(struct recorder *recorder, const struct source_targ
 
 static void collect(struct recorder *recorder)
 {
-    int64_t horizon = event_queue_take(recorder->queue, &recorder->events);
-    span_intake_read(recorder->spans);
-    ARRAY_EACH (event, recorder->events) {
-        span_intake_observe(recorder->spans, *event);
-        collector_add(recorder->collector, *event);
-    }
-    recorder->events.count = 0;
-    span_intake_advance(recorder->spans, horizon);
-    collector_advance(recorder->collector, horizon);
+    stages_collect(recorder->queue, &recorder->events, recorder->collector, recorder->spans);
 }
 
 /* Often enough to see short-lived threads, but within a budget, since there may be thousands. */

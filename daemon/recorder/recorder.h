@@ -1,4 +1,4 @@
-/* The one wiring of the stages: source, queue, collector, symbolizer and journal. */
+/* One recording, through the stages: source, queue, collector, symbolizer and journal. */
 #pragma once
 
 #include "collector/collector.h"

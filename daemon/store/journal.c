@@ -52,7 +52,7 @@ void journal_append(struct journal *journal, const struct buffer *piece)
     }
 }
 
-static bool copy_to(const struct journal *journal, int fd)
+bool journal_copy_to(const struct journal *journal, int fd)
 {
     char block[1 << 16];
     for (uint64_t at = 0; at < journal->size; at += sizeof block) {
@@ -67,7 +67,7 @@ struct error *journal_copy(const struct journal *journal, const char *path)
 {
     struct output output;
     TRY(output_open(&output, path));
-    if (copy_to(journal, fileno(output.stream)))
+    if (journal_copy_to(journal, fileno(output.stream)))
         return output_commit(&output);
     struct error *error = file_write_error(errno, path);
     output_discard(&output);
@@ -94,7 +94,7 @@ struct error *journal_commit(struct journal *journal, const char *path)
 struct error *journal_reopen(const struct journal *journal, int *fd)
 {
     *fd = memfd_create("profile", MFD_CLOEXEC);
-    if (*fd >= 0 && copy_to(journal, *fd) && lseek(*fd, 0, SEEK_SET) == 0)
+    if (*fd >= 0 && journal_copy_to(journal, *fd) && lseek(*fd, 0, SEEK_SET) == 0)
         return NULL;
     fd_close(fd);
     return error_system(errno, "cannot read the recording back");

@@ -19,6 +19,8 @@ void journal_append(struct journal *journal, const struct buffer *piece);
 
 /* Writes a copy, complete or absent. It works after the journal's own file has been deleted too. */
 MUST_CHECK struct error *journal_copy(const struct journal *journal, const char *path);
+/* False with errno set. */
+MUST_CHECK bool journal_copy_to(const struct journal *journal, int fd);
 /* Renames the file, or where that cannot give a whole one, replaces it by a copy. */
 MUST_CHECK struct error *journal_commit(struct journal *journal, const char *path);
 /* A descriptor at the start of all that was appended. The caller closes it. */

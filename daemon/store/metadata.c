@@ -106,12 +106,9 @@ static void add_sampling(struct yaml_writer *writer, const struct profile *profi
     yaml_add_boolean(writer, "partial", info->partial);
 }
 
-struct error *metadata_write(const struct profile *profile, const struct run_facts *facts,
-                             const char *path)
+void metadata_print(const struct profile *profile, const struct run_facts *facts, FILE *out)
 {
-    struct output output;
-    TRY(output_open(&output, path));
-    struct yaml_writer *writer = yaml_writer_create(output.stream);
+    struct yaml_writer *writer = yaml_writer_create(out);
     add_origin(writer, profile, facts);
     add_sampling(writer, profile, facts);
     if (facts->add_keys)
@@ -125,5 +122,13 @@ struct error *metadata_write(const struct profile *profile, const struct run_fac
         yaml_add_text(writer, NULL, profile_text(profile, *note));
     yaml_end_list(writer);
     yaml_writer_finish(writer);
+}
+
+struct error *metadata_write(const struct profile *profile, const struct run_facts *facts,
+                             const char *path)
+{
+    struct output output;
+    TRY(output_open(&output, path));
+    metadata_print(profile, facts, output.stream);
     return output_commit(&output);
 }

@@ -25,5 +25,6 @@ struct run_facts {
     const void *context;
 };
 
+void metadata_print(const struct profile *profile, const struct run_facts *facts, FILE *out);
 MUST_CHECK struct error *metadata_write(const struct profile *profile,
                                         const struct run_facts *facts, const char *path);

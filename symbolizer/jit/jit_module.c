@@ -208,19 +208,15 @@ static void explain_gaps(struct jit_module *jit)
                          advice);
 }
 
-void jit_module_update(struct jit_module *jit, bool finished)
+/* Those first sampled before `overdue` wait no longer. */
+static void name_waiting(struct jit_module *jit, int64_t overdue)
 {
-    const int64_t interval = 100 * MILLISECOND;
-    if (jit->waiting.count > 0 && (finished || clock_now() - jit->last_look > interval))
-        catch_up(jit, finished);
-    if (!jit->has_news && !finished)
-        return;
     jit->has_news = false;
     uint32_t kept = 0, unknown = 0;
     ARRAY_EACH (waiting, jit->waiting) {
         uint64_t address = jit->profile->locations.items[waiting->location].offset;
         uint32_t piece = find_piece(jit, address, waiting->time);
-        if (!finished && !is_certain(jit, piece, waiting->time)) {
+        if (waiting->time >= overdue && !is_certain(jit, piece, waiting->time)) {
             jit->waiting.items[kept++] = *waiting;
         } else if (piece) {
             struct profile_line line = line_of(jit, piece);
@@ -233,4 +229,23 @@ void jit_module_update(struct jit_module *jit, bool finished)
     jit->waiting.count = kept;
     if (unknown > 0)
         explain_gaps(jit);
+}
+
+void jit_module_update(struct jit_module *jit, int64_t patience)
+{
+    const int64_t interval = 100 * MILLISECOND;
+    if (jit->waiting.count == 0)
+        return;
+    if (clock_now() - jit->last_look > interval)
+        catch_up(jit, false);
+    int64_t overdue = patience ? jit->last_look - patience : INT64_MIN;
+    if (jit->has_news || jit->waiting.items[0].time < overdue)
+        name_waiting(jit, overdue);
+}
+
+void jit_module_finish(struct jit_module *jit)
+{
+    if (jit->waiting.count > 0)
+        catch_up(jit, true);
+    name_waiting(jit, INT64_MAX);
 }

@@ -15,5 +15,8 @@ void jit_module_set_dump(struct jit_module *jit, int fd);
 /* The location is unnamed if its name may be yet to come. */
 uint32_t jit_module_locate(struct jit_module *jit, uint64_t address, int64_t time);
 uint32_t jit_module_backlog(const struct jit_module *jit);
-/* Names the locations that can be named by now; or, if the process is finished, all of them. */
-void jit_module_update(struct jit_module *jit, bool finished);
+/* Names the locations that can be named by now, and unless `patience` is 0, as well as it can those
+ * that have waited longer. */
+void jit_module_update(struct jit_module *jit, int64_t patience);
+/* Names them all, for a process that has ended. */
+void jit_module_finish(struct jit_module *jit);

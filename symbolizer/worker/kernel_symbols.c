@@ -61,16 +61,24 @@ void kernel_symbols_parse(struct symbol_table *table, char *text)
 
 static struct {
     pthread_t reader;
+    int fd;
     bool started, running;
     struct buffer text;
     struct symbol_table table;
-} kernel;
+} kernel = {.fd = -1};
+
+void kernel_symbols_open(void)
+{
+    if (kernel.fd < 0)
+        kernel.fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+}
 
 static void *read_symbols(UNUSED void *unused)
 {
     enum { STEP = 1 << 16, ENOUGH_TO_TELL = 1 << 16 };
     struct buffer *text = &kernel.text;
-    AUTO_CLOSE int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+    kernel_symbols_open();
+    AUTO_CLOSE int fd = kernel.fd;
     bool shown = false;
     for (ssize_t got; fd >= 0 && (got = read(fd, buffer_reserve(text, STEP), STEP)) > 0;) {
         text->size += (size_t)got;

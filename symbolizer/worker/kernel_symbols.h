@@ -7,6 +7,8 @@
 /* Adds the functions in text of that file's form, which is changed and must outlive the table. */
 void kernel_symbols_parse(struct symbol_table *table, char *text);
 
+/* The kernel decides at the open whether to show addresses, so this can come ahead of the rest. */
+void kernel_symbols_open(void);
 /* The kernel takes a while to print them, so a thread reads them while other modules are named. */
 void kernel_symbols_start_reading(void);
 /* Waits for that. The table is empty if the kernel hides its addresses from us. */

@@ -4,6 +4,7 @@
 #include "symbolizer/symbolizer.h"
 #include "symbolizer/worker/kernel_symbols.h"
 #include "symbolizer/worker/native_module.h"
+#include "symbolizer/worker/privileges.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -157,6 +158,19 @@ static bool serve(struct module_cache *cache, const struct request *request)
     return fd_write_all(SOCKET, bytes.data, bytes.size);
 }
 
+/* Capabilities are each thread's own, so they go before there is a second. */
+static bool settle_in(const struct request *first)
+{
+    if (first->numbers.drop_privileges) {
+        kernel_symbols_open();
+        if (!privileges_drop())
+            return false;
+    }
+    pthread_t watcher;
+    pthread_create(&watcher, NULL, exit_with_parent, NULL);
+    return true;
+}
+
 int symbolizer_worker_main(void)
 {
     enum { SPARE_DESCRIPTORS = 32 };
@@ -167,14 +181,15 @@ int symbolizer_worker_main(void)
     prctl(PR_SET_NAME, "flamefold-names"); /* else it would be "exe" */
     close_inherited_descriptors();
     limit_resources();
-    pthread_t watcher;
-    pthread_create(&watcher, NULL, exit_with_parent, NULL);
     long room = (sysconf(_SC_OPEN_MAX) - SPARE_DESCRIPTORS) / DESCRIPTORS_PER_MODULE;
     cache.most = (size_t)MAX(1, MIN(MOST_OPEN_MODULES, room));
 
     AUTO_BUFFER struct buffer bytes = {0};
     struct request request;
-    for (bool served = true; served && receive_request(&bytes, &request);) {
+    for (bool served = true, first = true; served && receive_request(&bytes, &request);
+         first = false) {
+        if (first && !settle_in(&request))
+            return EXIT_FAILURE;
         served = serve(&cache, &request);
         fd_close(&request.fd);
         fd_close(&request.root_fd);

@@ -57,6 +57,17 @@ bool channel_map_rings(struct channel *channel, size_t size, size_t waking_bytes
     return true;
 }
 
+void channel_borrow_rings(struct channel *channel, const struct channel *lender,
+                          void (*event_opened)(void *context, uint64_t id), void *context)
+{
+    ARRAY_EACH (cpu, lender->cpus)
+        ARRAY_PUSH(channel->cpus, (struct channel_cpu){.number = cpu->number,
+                                                       .holder_fd = cpu->holder_fd,
+                                                       .ring.size = cpu->ring.size});
+    channel->event_opened = event_opened;
+    channel->context = context;
+}
+
 void channel_unmap_rings(struct channel *channel)
 {
     ARRAY_EACH (cpu, channel->cpus) {
@@ -80,6 +91,12 @@ bool channel_add_thread(struct channel *channel, pid_t tid, bool from_exec)
         if (fd > last_usable) {
             errno = EMFILE;
             return false;
+        }
+        if (channel->event_opened) {
+            uint64_t id = 0;
+            if (ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0)
+                return false;
+            channel->event_opened(channel->context, id);
         }
         if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->holder_fd) != 0)
             return false;
@@ -110,7 +127,8 @@ void channel_deinit(struct channel *channel)
 {
     ARRAY_EACH (fd, channel->fds)
         close(*fd);
-    channel_unmap_rings(channel);
+    if (!channel->event_opened)
+        channel_unmap_rings(channel);
     free(channel->fds.items);
     free(channel->cpus.items);
 }

@@ -20,6 +20,10 @@ struct channel {
     ARRAY(struct channel_cpu) cpus;
     ARRAY(int) fds;
     int64_t lost; /* records, as far as the rings have told */
+
+    /* Set where the rings are another channel's. It hears of each event before that can write. */
+    void (*event_opened)(void *context, uint64_t id);
+    void *context;
 };
 
 /* -1 with errno set. */
@@ -31,6 +35,9 @@ bool perf_event_works(const struct perf_event_attr *attr);
 bool channel_map_rings(struct channel *channel, size_t size, size_t waking_bytes);
 bool channel_add_thread(struct channel *channel, pid_t tid, bool from_exec);
 
+/* In place of channel_map_rings. The lender must outlive it, and do all the reading. */
+void channel_borrow_rings(struct channel *channel, const struct channel *lender,
+                          void (*event_opened)(void *context, uint64_t id), void *context);
 void channel_unmap_rings(struct channel *channel);
 void channel_disable(struct channel *channel);
 void channel_deinit(struct channel *channel);

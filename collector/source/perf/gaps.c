@@ -10,7 +10,7 @@
 
 static void explain_missed_time(struct source *source, bool without_kernel, struct gaps gaps)
 {
-    int64_t all = source->measured_weight, noticeable = MAX(10 * source->period, 30 * MILLISECOND);
+    int64_t all = gaps.measured, noticeable = MAX(10 * source->period, 30 * MILLISECOND);
     if (without_kernel) {
         /* /proc counts in coarse ticks. Where it explains much of the gap, the gap is the truer. */
         bool is_all = gaps.system_time < 0 || gaps.system_time > gaps.missed / 2;
@@ -33,30 +33,29 @@ static void explain_missed_time(struct source *source, bool without_kernel, stru
                         format_duration(gaps.missed).text);
 }
 
-void perf_explain_gaps(struct source *source, const struct channel *channels, struct gaps gaps)
+void perf_explain_gaps(struct source *source, const struct channel *samples, struct gaps gaps)
 {
     enum { SMALL_RING = 1 << 20 };
-    const struct channel *samples = &channels[CHANNEL_SAMPLES];
     if (strcmp(source->value_unit, "nanoseconds") == 0 && !samples->attr.exclude_user)
         explain_missed_time(source, samples->attr.exclude_kernel, gaps);
     else if (samples->attr.exclude_kernel && geteuid() != 0)
         source_add_note(source, "The %s " NOTE_OF_KERNEL_EVENTS "." USE_SUDO, source->event_name);
     size_t ring_size = samples->cpus.items[0].ring.size;
-    if (samples->lost > 0 && ring_size < SMALL_RING)
+    if (gaps.lost[CHANNEL_SAMPLES] > 0 && ring_size < SMALL_RING)
         source_add_note(source, "The kernel's buffers were only %s each. Raise ulimit -l for more.",
                         format_bytes((int64_t)ring_size).text);
     if (gaps.throttled)
         source_add_note(source,
                         "The kernel throttled the sampling, so the busiest moments weigh too "
                         "little. Lower --freq, or raise --period.");
-    if (channels[CHANNEL_TASKS].lost > 0)
+    if (gaps.lost[CHANNEL_TASKS] > 0)
         source_add_note(source, "Some records of new processes and mappings were lost, so code "
                                 "that came and went meanwhile may lack its names.");
-    if (channels[CHANNEL_SWITCHES].lost > 0)
+    if (gaps.lost[CHANNEL_SWITCHES] > 0)
         source_add_note(source,
                         "%s context switches were lost, so the time around them may be in "
                         "the wrong state, or under the wait before them.",
-                        format_count(channels[CHANNEL_SWITCHES].lost).text);
+                        format_count(gaps.lost[CHANNEL_SWITCHES]).text);
     if (gaps.reads_refused)
         source_add_note(source, "The process's memory may not be read, which stacks past 64 KiB "
                                 "and those of waits need. Launch the command, or run with sudo.");

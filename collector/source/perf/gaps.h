@@ -4,9 +4,11 @@
 #include "collector/source/perf/setup.h"
 
 struct gaps {
-    int64_t missed;      /* of the source's measured weight */
+    int64_t measured;    /* all the weight that there was to sample */
+    int64_t missed;      /* of that */
+    int64_t lost[CHANNEL_COUNT]; /* records */
     int64_t system_time; /* as /proc has it, or negative where the target is gone */
     bool throttled, reads_refused;
 };
 
-void perf_explain_gaps(struct source *source, const struct channel *channels, struct gaps gaps);
+void perf_explain_gaps(struct source *source, const struct channel *samples, struct gaps gaps);

@@ -1,44 +1,16 @@
 /* The perf_event source: attaches to threads, and drains the kernel's rings. */
-#include "collector/source/perf/deep_stacks.h"
-#include "collector/source/perf/gaps.h"
-#include "collector/source/perf/records.h"
-#include "collector/source/perf/targets.h"
-#include "collector/source/proc.h"
-#include "core/base/clock.h"
-#include "core/base/map.h"
+#include "collector/source/perf/perf.h"
 
-#include <poll.h>
+#include "collector/source/perf/records.h"
+#include "collector/source/proc.h"
+
 #include <unistd.h>
 
-/* After a deep stack, and at the start, we wake for every sample for this long. */
-#define PROMPT_SPELL (2 * SECOND)
 #define LONGEST_BATCH (50 * MILLISECOND)
 /* A stack at each switch costs the target several microseconds. We allow one in this long, on
  * average, and bursts of this much. */
 #define SWITCH_INTERVAL (50 * MICROSECOND)
 #define SWITCH_BURST (200 * MILLISECOND)
-
-struct perf {
-    struct source source;
-    struct channel channels[CHANNEL_COUNT];
-    struct deep_stacks deep;
-    struct sleepers sleepers;
-    struct perf_targets targets;
-    int64_t started;
-    /* Of two events on one thread and CPU, the first to sample it counts: (tid, CPU) -> id. */
-    struct map samplers;
-
-    /* Stacks at switches are given up for reads from outside if they come too fast. */
-    bool samples_switches;
-    int64_t switch_debt_until;
-
-    bool records_lost; /* of tasks or switches, since the last read */
-    bool had_samples;  /* in the last read */
-    int64_t sampled_weight, last_weight;
-    bool throttled;
-    ARRAY(struct pollfd) polled;
-    uint8_t scratch[LARGEST_RECORD];
-};
 
 static bool is_wall_clock(const struct perf *perf)
 {
@@ -48,6 +20,7 @@ static bool is_wall_clock(const struct perf *perf)
 static struct error *perf_open(struct source *source)
 {
     struct perf *perf = (struct perf *)source;
+    perf->scratch = must_alloc(LARGEST_RECORD);
     TRY(perf_choose_events(source, perf->channels));
     return perf_map_rings(source, perf->channels);
 }
@@ -72,6 +45,18 @@ static int64_t batch_time(const struct perf *perf)
     return MIN((int64_t)(room / 4) * perf->source.period, LONGEST_BATCH);
 }
 
+void perf_poll(struct perf *perf, int stop_fd, bool batching, int64_t longest)
+{
+    perf->polled.count = 0;
+    ARRAY_PUSH(perf->polled, (struct pollfd){.fd = stop_fd, .events = POLLIN});
+    for (int i = 0; i < CHANNEL_COUNT; i++)
+        if (i != CHANNEL_SAMPLES || !batching)
+            ARRAY_EACH (cpu, perf->channels[i].cpus)
+                ARRAY_PUSH(perf->polled, (struct pollfd){.fd = cpu->holder_fd, .events = POLLIN});
+    struct timespec timeout = clock_timespec(longest);
+    ppoll(perf->polled.items, perf->polled.count, longest == INT64_MAX ? NULL : &timeout, NULL);
+}
+
 static void perf_wait(struct source *source, int stop_fd, int64_t deadline)
 {
     struct perf *perf = (struct perf *)source;
@@ -84,15 +69,7 @@ static void perf_wait(struct source *source, int stop_fd, int64_t deadline)
         deadline = MIN(deadline, now + batch_time(perf));
     if (is_wall_clock(perf))
         deadline = MIN(deadline, now + MAX(source->period, MILLISECOND / 2));
-
-    perf->polled.count = 0;
-    ARRAY_PUSH(perf->polled, (struct pollfd){.fd = stop_fd, .events = POLLIN});
-    for (int i = 0; i < CHANNEL_COUNT; i++)
-        if (i != CHANNEL_SAMPLES || !batching)
-            ARRAY_EACH (cpu, perf->channels[i].cpus)
-                ARRAY_PUSH(perf->polled, (struct pollfd){.fd = cpu->holder_fd, .events = POLLIN});
-    struct timespec timeout = clock_timespec(deadline - now);
-    ppoll(perf->polled.items, perf->polled.count, &timeout, NULL);
+    perf_poll(perf, stop_fd, batching, deadline - now);
 }
 
 static uint64_t sampler_key(int32_t tid, int cpu)
@@ -132,7 +109,7 @@ static void stop_sampling_switches(struct perf *perf)
                     "were read from outside, without kernel frames.");
 }
 
-static void notice_overflow(struct perf *perf, int channel)
+void perf_notice_overflow(struct perf *perf, int channel)
 {
     if (channel == CHANNEL_WAITS)
         stop_sampling_switches(perf);
@@ -175,7 +152,7 @@ static bool observe(struct perf *perf, int channel, struct channel_cpu *cpu, uin
         perf->channels[channel].lost += event->lost.samples;
         if (channel == CHANNEL_SAMPLES)
             push_lost_samples(perf, event->lost.samples, cpu->last_time, event->time);
-        notice_overflow(perf, channel);
+        perf_notice_overflow(perf, channel);
         return false;
     default:
         return true;
@@ -195,26 +172,46 @@ static void pass_on(struct perf *perf, struct event *event)
         event_queue_push(perf->source.queue, state);
 }
 
+void perf_take_record(struct perf *perf, int channel, struct channel_cpu *cpu, uint64_t id,
+                      struct event *event)
+{
+    bool wanted = observe(perf, channel, cpu, id, event);
+    cpu->last_time = event->time;
+    if (wanted)
+        pass_on(perf, event);
+    else
+        free(event);
+}
+
+bool perf_ring_is_full(const struct ring *ring, int channel)
+{
+    bool has_stacks = channel == CHANNEL_SAMPLES || channel == CHANNEL_WAITS;
+    return ring->size - (ring->head - ring->tail) < (has_stacks ? LARGEST_RECORD : 1024);
+}
+
 static void drain_ring(struct perf *perf, int channel, struct channel_cpu *cpu)
 {
     struct perf_event_header header;
     struct cursor body;
     ring_begin(&cpu->ring);
-    /* The kernel tells of a loss only with the next record, which may never come. */
-    size_t room = cpu->ring.size - (cpu->ring.head - cpu->ring.tail);
-    if (room < (channel == CHANNEL_WAITS ? LARGEST_RECORD : 1024))
-        notice_overflow(perf, channel);
+    if (perf_ring_is_full(&cpu->ring, channel))
+        perf_notice_overflow(perf, channel);
     while (ring_next(&cpu->ring, perf->scratch, &header, &body)) {
         uint64_t id = 0;
         struct event *event = perf_record_parse(&perf->channels[channel].attr, &header, body, &id);
         perf->throttled |= header.type == PERF_RECORD_THROTTLE;
-        bool wanted = event && observe(perf, channel, cpu, id, event);
-        cpu->last_time = event ? event->time : cpu->last_time;
-        if (wanted)
-            pass_on(perf, event);
-        else
-            free(event);
+        if (event)
+            perf_take_record(perf, channel, cpu, id, event);
     }
+}
+
+void perf_finish_read(struct perf *perf, int64_t began)
+{
+    deep_stacks_read(&perf->deep, perf->source.queue);
+    if (perf->records_lost)
+        perf_targets_describe(&perf->targets, began);
+    perf->records_lost = false;
+    sleepers_read(&perf->sleepers, perf->source.queue);
 }
 
 static void perf_read(struct source *source)
@@ -225,34 +222,49 @@ static void perf_read(struct source *source)
     for (int i = 0; i < CHANNEL_COUNT; i++)
         ARRAY_EACH (cpu, perf->channels[i].cpus)
             drain_ring(perf, i, cpu);
-    deep_stacks_read(&perf->deep, source->queue);
-    if (perf->records_lost)
-        perf_targets_describe(&perf->targets, began);
-    perf->records_lost = false;
-    sleepers_read(&perf->sleepers, source->queue);
+    perf_finish_read(perf, began);
+}
+
+void perf_settle_losses(struct perf *perf, int channel, int64_t time)
+{
+    struct channel *records = &perf->channels[channel];
+    int64_t untold = channel_read_totals(records).lost - records->lost, last_record = 0;
+    if (untold <= 0)
+        return;
+    records->lost += untold;
+    ARRAY_EACH (cpu, records->cpus)
+        last_record = MAX(last_record, cpu->last_time);
+    if (channel == CHANNEL_SAMPLES)
+        push_lost_samples(perf, untold, last_record, time);
+    perf_notice_overflow(perf, channel);
+}
+
+struct gaps perf_sum_gaps(const struct perf *perf, int64_t system_time)
+{
+    /* Where a thread had two events, it was counted twice. */
+    int64_t measured = perf->targets.may_sample_twice
+                           ? perf->sampled_weight
+                           : channel_read_totals(&perf->channels[CHANNEL_SAMPLES]).count;
+    struct gaps gaps = {.measured = measured,
+                        .missed = measured - perf->sampled_weight,
+                        .system_time = system_time,
+                        .throttled = perf->throttled,
+                        .reads_refused = perf->deep.refused || perf->sleepers.refused};
+    for (int i = 0; i < CHANNEL_COUNT; i++)
+        gaps.lost[i] = perf->channels[i].lost;
+    return gaps;
 }
 
 static void perf_stop(struct source *source)
 {
     struct perf *perf = (struct perf *)source;
     int64_t stopped = clock_now();
-    struct channel *samples = &perf->channels[CHANNEL_SAMPLES];
-    channel_disable(samples);
+    channel_disable(&perf->channels[CHANNEL_SAMPLES]);
     perf_read(source);
-    struct channel_totals totals = channel_read_totals(samples);
-    int64_t last_sample = 0;
-    ARRAY_EACH (cpu, samples->cpus)
-        last_sample = MAX(last_sample, cpu->last_time);
-    if (totals.lost > samples->lost)
-        push_lost_samples(perf, totals.lost - samples->lost, last_sample, stopped);
-    samples->lost = MAX(samples->lost, totals.lost);
-    /* Where a thread had two events, it was counted twice. */
-    source->measured_weight = perf->targets.may_sample_twice ? perf->sampled_weight : totals.count;
-    perf_explain_gaps(source, perf->channels,
-                      (struct gaps){.missed = source->measured_weight - perf->sampled_weight,
-                                    .system_time = perf_targets_system_time(&perf->targets),
-                                    .throttled = perf->throttled,
-                                    .reads_refused = perf->deep.refused || perf->sleepers.refused});
+    perf_settle_losses(perf, CHANNEL_SAMPLES, stopped);
+    struct gaps gaps = perf_sum_gaps(perf, perf_targets_system_time(&perf->targets, NULL));
+    source->measured_weight = gaps.measured;
+    perf_explain_gaps(source, &perf->channels[CHANNEL_SAMPLES], gaps);
 }
 
 static void perf_close(struct source *source)
@@ -263,8 +275,9 @@ static void perf_close(struct source *source)
     deep_stacks_deinit(&perf->deep);
     sleepers_deinit(&perf->sleepers);
     map_deinit(&perf->samplers);
-    free(perf->targets.roots.items);
+    perf_targets_deinit(&perf->targets);
     free(perf->polled.items);
+    free(perf->scratch);
 }
 
 const struct source_type perf_source = {

@@ -176,3 +176,10 @@ struct event *perf_record_parse(const struct perf_event_attr *attr,
     }
     return event;
 }
+
+uint64_t perf_record_id(const struct perf_event_header *header, struct cursor body)
+{
+    if (header->type != PERF_RECORD_SAMPLE)
+        cursor_bytes(&body, body.left - sizeof(struct stamp));
+    return read_stamp(&body).id;
+}

@@ -16,3 +16,5 @@
 struct event *perf_record_parse(const struct perf_event_attr *attr,
                                 const struct perf_event_header *header, struct cursor body,
                                 uint64_t *id);
+/* That id, for a record of any kind. An inherited event has the id of the one that was opened. */
+uint64_t perf_record_id(const struct perf_event_header *header, struct cursor body);

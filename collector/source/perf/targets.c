@@ -8,11 +8,19 @@
 
 enum { ATTACH_ROUNDS = 4 };
 
+static bool root_is_there(const struct perf_targets *targets, uint32_t index)
+{
+    struct proc_stat status;
+    return proc_read_stat(targets->roots.items[index], 0, &status) &&
+           status.start_ticks == targets->start_ticks.items[index];
+}
+
 static struct pid_list list_targets(const struct perf_targets *targets)
 {
     struct pid_list processes = {0};
-    ARRAY_EACH (pid, targets->roots)
-        ARRAY_PUSH(processes, *pid);
+    for (uint32_t i = 0; i < targets->roots.count; i++)
+        if (root_is_there(targets, i))
+            ARRAY_PUSH(processes, targets->roots.items[i]);
     if (targets->source->request.children)
         proc_add_descendants(&processes);
     return processes;
@@ -91,14 +99,14 @@ static struct error *attach(struct perf_targets *targets)
 }
 
 /* Of the living, and of the children that they have waited for. */
-static int64_t read_system_time(const struct perf_targets *targets)
+static int64_t read_system_time(const struct perf_targets *targets, const struct pid_list *known)
 {
     if (!targets->channels[CHANNEL_SAMPLES].attr.exclude_kernel)
         return 0;
-    struct pid_list processes = list_targets(targets);
+    struct pid_list processes = known ? (struct pid_list){0} : list_targets(targets);
     struct proc_stat status;
     int64_t total = 0;
-    ARRAY_EACH (pid, processes)
+    ARRAY_EACH (pid, *(known ? known : &processes))
         if (proc_read_stat(*pid, 0, &status))
             total += status.system_time +
                      targets->source->request.children * status.children_system_time;
@@ -108,20 +116,29 @@ static int64_t read_system_time(const struct perf_targets *targets)
 
 struct error *perf_targets_start(struct perf_targets *targets, const struct source_target *target)
 {
-    ARRAY_EACH (pid, target->processes)
+    ARRAY_EACH (pid, target->processes) {
+        struct proc_stat status;
         ARRAY_PUSH(targets->roots, *pid);
+        ARRAY_PUSH(targets->start_ticks, proc_read_stat(*pid, 0, &status) ? status.start_ticks : 0);
+    }
     if (target->launched)
         return add_thread(targets, target->processes.items[0], true) ? NULL : perf_refusal(errno);
-    targets->system_time_before = read_system_time(targets);
+    targets->system_time_before = read_system_time(targets, NULL);
     return attach(targets);
 }
 
-int64_t perf_targets_system_time(const struct perf_targets *targets)
+int64_t perf_targets_system_time(const struct perf_targets *targets,
+                                 const struct pid_list *processes)
 {
-    struct proc_stat status;
-    if (!proc_read_stat(targets->roots.items[0], 0, &status))
+    if (!root_is_there(targets, 0))
         return -1;
-    return read_system_time(targets) - targets->system_time_before;
+    return read_system_time(targets, processes) - targets->system_time_before;
+}
+
+void perf_targets_deinit(struct perf_targets *targets)
+{
+    free(targets->roots.items);
+    free(targets->start_ticks.items);
 }
 
 void perf_targets_notice_exit(struct perf_targets *targets, const struct event *exit)

@@ -9,7 +9,8 @@ struct perf_targets {
     struct channel *channels;
     struct sleepers *sleepers;
 
-    struct pid_list roots; /* the caller frees its items */
+    struct pid_list roots;
+    ARRAY(uint64_t) start_ticks; /* of each, since its id may come to be another's */
     /* A thread that starts during the attach may both inherit events and be given its own. */
     bool may_sample_twice;
     int64_t system_time_before;
@@ -22,5 +23,8 @@ MUST_CHECK struct error *perf_targets_start(struct perf_targets *targets,
 void perf_targets_describe(struct perf_targets *targets, int64_t time);
 /* The kernel also tells of an exit when it takes our events from a privileged program. */
 void perf_targets_notice_exit(struct perf_targets *targets, const struct event *exit);
-/* Since the start, where it is not being sampled. Negative if that is unknown. */
-int64_t perf_targets_system_time(const struct perf_targets *targets);
+/* Since the start, where it is not being sampled. Negative if that is unknown. The list of
+ * its processes, which may be NULL, saves a search of /proc. */
+int64_t perf_targets_system_time(const struct perf_targets *targets,
+                                 const struct pid_list *processes);
+void perf_targets_deinit(struct perf_targets *targets);

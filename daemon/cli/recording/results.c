@@ -7,8 +7,8 @@
 #include "core/profile/read.h"
 #include "daemon/cli/desktop.h"
 #include "daemon/cli/terminal.h"
+#include "daemon/recorder/stages.h"
 
-#include <math.h>
 #include <unistd.h>
 
 struct error *results_check(const struct record_options *options)
@@ -54,25 +54,6 @@ static struct error *write_file(struct writing *writing, const char *format_name
     return error;
 }
 
-/* Samples taken for each second that there was to sample. */
-static double achieved_hz(const struct recorder *recorder)
-{
-    const struct profile *profile = recorder->profile;
-    int64_t taken = 0, weight = 0;
-    for (uint32_t i = 0; i < profile->samples.count; i++) {
-        const struct profile_sample *sample = &profile->samples.items[i];
-        if (sample->state != STATE_RUNNING)
-            continue;
-        weight += profile_weight(profile, i);
-        if (sample->extent != EXTENT_LOST && sample->extent != EXTENT_UNKNOWN)
-            taken += profile_values(profile, i)[0];
-    }
-    const char *unit = profile_text(profile, profile->columns[profile->weight_column].unit);
-    int64_t time = strcmp(unit, "nanoseconds") == 0 ? MAX(weight, recorder->measured_weight)
-                                                    : profile->info.duration;
-    return time > 0 ? (double)taken * SECOND / (double)time : NAN;
-}
-
 struct error *results_write_metadata(const struct session *session)
 {
     static const char *const causes[] = {[STOPPED_BY_EXIT] = "exit",
@@ -93,7 +74,7 @@ struct error *results_write_metadata(const struct session *session)
         .stopped_by = causes[session->stop_cause],
         .pids = plan->launch.argv ? (struct pid_list){&launched, 1, 1} : plan->pids,
         .exit_status = session->command_is_running ? -1 : session->launch.exit_status,
-        .achieved_hz = achieved_hz(session->recorder),
+        .achieved_hz = stages_achieved_hz(session->recorder->profile, session->recorder->measured_weight),
         .threads = &session->threads,
         .bottleneck = session->bottleneck,
         .meta = plan->options->meta.items,

@@ -1,0 +1,329 @@
+#include "collector/source/perf/hub.h"
+
+#include "collector/sampler.h"
+#include "collector/source/perf/perf.h"
+#include "collector/source/perf/records.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#define LONGEST_BATCH (100 * MILLISECOND)
+#define SWITCHING_SPELL SECOND /* after a switch, we look for more each period for this long */
+enum { RING_FREQUENCY = 999 }; /* that the rings are sized for, which leaves room for batches */
+
+struct early_record {
+    int channel;
+    uint32_t cpu;
+    uint64_t id;
+    struct event *event;
+};
+
+struct member {
+    struct perf perf;
+    struct perf_hub *hub;
+    ARRAY(uint64_t) ids;
+    /* An attach is slow, so it goes on without the lock, and its records are kept until after. */
+    bool is_attaching;
+    ARRAY(struct early_record) early;
+    int64_t last_sample, last_switch;
+    struct gaps told; /* the sums when its notes were last taken */
+};
+
+struct perf_hub {
+    struct source *rings; /* a perf source that samples nothing */
+    pthread_t thread;
+    int wake_fd;
+
+    pthread_mutex_t lock; /* for the rest, the rings, and the members */
+    bool stopping;
+    ARRAY(struct member *) members; /* not those that are attaching */
+    struct map members_by_id;
+};
+
+static struct perf *rings_of(const struct perf_hub *hub)
+{
+    return (struct perf *)hub->rings;
+}
+
+/* Since Linux 6.0. A ring's own record of a loss does not say whose it was. */
+static bool counts_each_loss(const struct channel *channel)
+{
+    return channel->attr.read_format & READ_FORMAT_LOST;
+}
+
+static void deliver(struct member *member, struct early_record record)
+{
+    if (member->is_attaching) {
+        ARRAY_PUSH(member->early, record);
+        return;
+    }
+    if (record.channel == CHANNEL_SAMPLES)
+        member->last_sample = MAX(member->last_sample, record.event->time);
+    if (record.channel == CHANNEL_SWITCHES)
+        member->last_switch = MAX(member->last_switch, record.event->time);
+    struct channel_cpu *cpu = &member->perf.channels[record.channel].cpus.items[record.cpu];
+    perf_take_record(&member->perf, record.channel, cpu, record.id, record.event);
+}
+
+/* Returns whether records may have been lost. */
+static bool drain_ring(struct perf_hub *hub, int channel, uint32_t cpu)
+{
+    struct channel *shared = &rings_of(hub)->channels[channel];
+    struct ring *ring = &shared->cpus.items[cpu].ring;
+    struct perf_event_header header;
+    struct cursor body;
+    ring_begin(ring);
+    bool overflowed = perf_ring_is_full(ring, channel);
+    while (ring_next(ring, rings_of(hub)->scratch, &header, &body)) {
+        uint64_t id = perf_record_id(&header, body);
+        struct member *member = map_pointer(&hub->members_by_id, id);
+        overflowed |= header.type == PERF_RECORD_LOST;
+        if (!member || (header.type == PERF_RECORD_LOST && counts_each_loss(shared)))
+            continue;
+        member->perf.throttled |= header.type == PERF_RECORD_THROTTLE;
+        struct event *event =
+            perf_record_parse(&member->perf.channels[channel].attr, &header, body, &id);
+        if (event)
+            deliver(member, (struct early_record){channel, cpu, id, event});
+    }
+    return overflowed;
+}
+
+static void share_out_losses(struct perf_hub *hub, int channel, int64_t time)
+{
+    ARRAY_EACH (member, hub->members) {
+        struct perf *perf = &(*member)->perf;
+        if (counts_each_loss(&perf->channels[channel]))
+            perf_settle_losses(perf, channel, time);
+        else if (channel_is_used(&perf->channels[channel]))
+            perf_notice_overflow(perf, channel);
+    }
+}
+
+static void read_locked(struct perf_hub *hub)
+{
+    int64_t began = clock_now();
+    for (int channel = 0; channel < CHANNEL_COUNT; channel++) {
+        bool overflowed = false;
+        for (uint32_t cpu = 0; cpu < rings_of(hub)->channels[channel].cpus.count; cpu++)
+            overflowed |= drain_ring(hub, channel, cpu);
+        if (overflowed)
+            share_out_losses(hub, channel, began);
+    }
+    ARRAY_EACH (member, hub->members) {
+        perf_finish_read(&(*member)->perf, began);
+        event_queue_publish((*member)->perf.source.queue, began);
+    }
+}
+
+void perf_hub_read(struct perf_hub *hub)
+{
+    pthread_mutex_lock(&hub->lock);
+    read_locked(hub);
+    pthread_mutex_unlock(&hub->lock);
+}
+
+struct wait_plan {
+    int64_t timeout; /* INT64_MAX for none */
+    bool batching;   /* samples do not wake us */
+};
+
+/* As a source of its own would wait, for the most demanding of the members. */
+static struct wait_plan plan_wait(const struct perf_hub *hub)
+{
+    size_t room = rings_of(hub)->channels[CHANNEL_SAMPLES].cpus.items[0].ring.size / LARGEST_RECORD;
+    int64_t now = clock_now(), timeout = INT64_MAX, batch = LONGEST_BATCH, last_sample = 0;
+    bool is_prompt = room < 16;
+    ARRAY_EACH (each, hub->members) {
+        const struct member *member = *each;
+        const struct perf *perf = &member->perf;
+        batch = MIN(batch, (int64_t)(room / 4) * perf->source.period);
+        last_sample = MAX(last_sample, member->last_sample);
+        is_prompt |= now < perf->deep.last_wanted + PROMPT_SPELL;
+        if (perf->source.request.clock == SAMPLE_WALL_TIME)
+            timeout = MIN(timeout, now < member->last_switch + SWITCHING_SPELL
+                                       ? MAX(perf->source.period, MILLISECOND / 2)
+                                       : LONGEST_BATCH);
+    }
+    bool batching = !is_prompt && now < last_sample + batch;
+    return (struct wait_plan){batching ? MIN(timeout, batch) : timeout, batching};
+}
+
+static void wait_for_records(struct perf_hub *hub, struct wait_plan plan)
+{
+    struct perf *rings = rings_of(hub);
+    perf_poll(rings, hub->wake_fd, plan.batching, plan.timeout);
+    eventfd_t ignored;
+    if (rings->polled.items[0].revents)
+        eventfd_read(hub->wake_fd, &ignored);
+}
+
+static void *run(void *argument)
+{
+    struct perf_hub *hub = argument;
+    sampler_prepare_thread();
+    pthread_mutex_lock(&hub->lock);
+    while (!hub->stopping) {
+        read_locked(hub);
+        struct wait_plan plan = plan_wait(hub);
+        pthread_mutex_unlock(&hub->lock);
+        wait_for_records(hub, plan);
+        pthread_mutex_lock(&hub->lock);
+    }
+    pthread_mutex_unlock(&hub->lock);
+    return NULL;
+}
+
+static struct error *choose_events(struct perf *perf)
+{
+    TRY(perf_choose_events(&perf->source, perf->channels));
+    perf->channels[CHANNEL_WAITS].attr = (struct perf_event_attr){0};
+    return NULL;
+}
+
+static struct error *map_rings(struct perf_hub *hub)
+{
+    struct perf *rings = must_calloc(1, sizeof *rings);
+    rings->source = (struct source){.type = &perf_source,
+                                    .request = {.clock = SAMPLE_WALL_TIME, .frequency = 1}};
+    rings->scratch = must_alloc(LARGEST_RECORD);
+    hub->rings = &rings->source;
+    TRY(choose_events(rings));
+    rings->source.request.frequency = RING_FREQUENCY;
+    return perf_map_rings(&rings->source, rings->channels);
+}
+
+static void release(struct perf_hub *hub)
+{
+    source_free(hub->rings);
+    close(hub->wake_fd);
+    pthread_mutex_destroy(&hub->lock);
+    free(hub->members.items);
+    map_deinit(&hub->members_by_id);
+    free(hub);
+}
+
+struct error *perf_hub_create(struct perf_hub **out)
+{
+    struct perf_hub *hub = must_calloc(1, sizeof *hub);
+    pthread_mutex_init(&hub->lock, NULL);
+    hub->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    struct error *error = hub->wake_fd < 0 ? perf_refusal(errno) : map_rings(hub);
+    int code = error ? 0 : pthread_create(&hub->thread, NULL, run, hub);
+    if (code)
+        error = error_system(code, "cannot start the sampling thread");
+    if (error)
+        release(hub);
+    else
+        *out = hub;
+    return error;
+}
+
+void perf_hub_free(struct perf_hub *hub)
+{
+    if (!hub)
+        return;
+    pthread_mutex_lock(&hub->lock);
+    hub->stopping = true;
+    pthread_mutex_unlock(&hub->lock);
+    eventfd_write(hub->wake_fd, 1);
+    pthread_join(hub->thread, NULL);
+    release(hub);
+}
+
+static void claim_id(void *context, uint64_t id)
+{
+    struct member *member = context;
+    pthread_mutex_lock(&member->hub->lock);
+    map_put(&member->hub->members_by_id, id)->pointer = member;
+    pthread_mutex_unlock(&member->hub->lock);
+    ARRAY_PUSH(member->ids, id);
+}
+
+static void leave_locked(struct member *member)
+{
+    struct perf_hub *hub = member->hub;
+    ARRAY_EACH (id, member->ids)
+        map_remove(&hub->members_by_id, *id);
+    ARRAY_EACH (other, hub->members)
+        if (*other == member)
+            *other = hub->members.items[--hub->members.count];
+    free(member->ids.items);
+}
+
+static struct error *attach(struct member *member, const struct source_target *target)
+{
+    struct perf *perf = &member->perf;
+    TRY(choose_events(perf));
+    for (int i = 0; i < CHANNEL_COUNT; i++)
+        if (channel_is_used(&perf->channels[i]))
+            channel_borrow_rings(&perf->channels[i], &rings_of(member->hub)->channels[i], claim_id,
+                                 member);
+    return perf_source.start(&perf->source, target);
+}
+
+struct error *perf_hub_start(struct perf_hub *hub, const struct source_request *request,
+                             const struct source_target *target, struct event_queue *queue,
+                             struct source **out)
+{
+    struct member *member = must_calloc(1, sizeof *member);
+    member->perf.source =
+        (struct source){.type = &perf_source, .request = *request, .queue = queue};
+    member->hub = hub;
+    member->is_attaching = true;
+    struct error *error = attach(member, target);
+
+    pthread_mutex_lock(&hub->lock);
+    member->is_attaching = false;
+    ARRAY_EACH (record, member->early)
+        deliver(member, *record);
+    free(member->early.items);
+    if (error)
+        leave_locked(member);
+    else
+        ARRAY_PUSH(hub->members, member);
+    pthread_mutex_unlock(&hub->lock);
+    eventfd_write(hub->wake_fd, 1);
+    if (error)
+        source_free(&member->perf.source);
+    else
+        *out = &member->perf.source;
+    return error;
+}
+
+void perf_hub_stop(struct source *source)
+{
+    struct member *member = (struct member *)source;
+    channel_disable(&member->perf.channels[CHANNEL_SAMPLES]);
+    pthread_mutex_lock(&member->hub->lock);
+    read_locked(member->hub);
+    leave_locked(member);
+    pthread_mutex_unlock(&member->hub->lock);
+    event_queue_publish(source->queue, clock_now());
+}
+
+void perf_hub_take_notes(struct source *source, const struct pid_list *processes,
+                         struct note_list *out)
+{
+    struct member *member = (struct member *)source;
+    struct perf *perf = &member->perf;
+    struct gaps *told = &member->told;
+    int64_t system_time = perf_targets_system_time(&perf->targets, processes);
+    pthread_mutex_lock(&member->hub->lock);
+    read_locked(member->hub);
+    struct gaps sums = perf_sum_gaps(perf, system_time), news = sums;
+    news.measured -= told->measured;
+    news.missed -= told->missed;
+    news.system_time = system_time < 0 ? -1 : MAX(system_time - told->system_time, 0);
+    for (int i = 0; i < CHANNEL_COUNT; i++)
+        news.lost[i] -= told->lost[i];
+    *told = sums;
+    perf->throttled = false;
+    perf_explain_gaps(source, &perf->channels[CHANNEL_SAMPLES], news);
+    ARRAY_EACH (note, source->notes)
+        ARRAY_PUSH(*out, *note);
+    source->notes.count = 0;
+    pthread_mutex_unlock(&member->hub->lock);
+}
