@@ -39,7 +39,7 @@ struct ledger {
     void (*divert)(struct ledger *ledger, uint32_t stack, enum stack_extent extent,
                    struct charge charge);
     uint32_t generation; /* changes with the profile, for modules that outlive one */
-    int64_t now; /* the time of the sample whose frames are being located */
+    int64_t now;         /* the time of the sample whose frames are being located */
 
     int64_t counts[EXTENT_COUNT];
     int64_t deep_cuts; /* those of EXTENT_CUT that only lacked more of the stack */

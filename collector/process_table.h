@@ -30,7 +30,7 @@ struct thread {
 /* All zeroes but for the modules and the callback is an empty table. */
 struct process_table {
     struct map processes, threads; /* by pid, and by tid */
-    struct module_cache *modules; /* borrowed */
+    struct module_cache *modules;  /* borrowed */
     /* Called while the thread's mappings are still there. */
     void (*before_thread_ends)(struct process_table *table, struct thread *thread);
 };

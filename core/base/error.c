@@ -33,6 +33,14 @@ struct error *error_context(struct error *error, const char *format, ...)
     return error;
 }
 
+struct error *error_copy(const struct error *error)
+{
+    struct error *copy = error_new("%s", error->message);
+    copy->remedy = error->remedy ? must_strdup(error->remedy) : NULL;
+    copy->code = error->code;
+    return copy;
+}
+
 void error_free(struct error *error)
 {
     if (!error)

@@ -15,6 +15,7 @@ NEVER_NULL PRINTF_LIKE(2) struct error *error_system(int code, const char *forma
 /* These two change error and return it. A context goes before the message, with ": ". */
 NEVER_NULL PRINTF_LIKE(2) struct error *error_remedy(struct error *error, const char *format, ...);
 NEVER_NULL PRINTF_LIKE(2) struct error *error_context(struct error *error, const char *format, ...);
+NEVER_NULL struct error *error_copy(const struct error *error);
 void error_free(struct error *error);
 
 /* Returns the earlier of two errors, either of which may be NULL, and frees the other. */

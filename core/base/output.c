@@ -23,7 +23,8 @@ static int create_temporary(struct output *output)
         free(output->temporary_path);
         output->temporary_path = must_format("%.*s.%.100s.%d-%d.tmp", (int)(name - output->path),
                                              output->path, name, getpid(), attempt);
-        fd = openat(output->directory_fd, output->temporary_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        fd = openat(output->directory_fd, output->temporary_path,
+                    O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     }
     return fd;
 }
@@ -75,7 +76,8 @@ static struct error *start_stream(struct output *output, int fd)
 struct error *output_open(struct output *output, const char *path)
 {
     bool standard = strcmp(path, "-") == 0;
-    *output = (struct output){.path = must_strdup(standard ? "standard output" : path), .directory_fd = AT_FDCWD};
+    *output = (struct output){.path = must_strdup(standard ? "standard output" : path),
+                              .directory_fd = AT_FDCWD};
     int fd = standard           ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3)
              : is_special(path) ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC)
                                 : open_temporary(output);
@@ -93,7 +95,9 @@ struct error *output_commit(struct output *output)
     int code = fflush(output->stream) != 0 || ferror(output->stream) ? (errno ? errno : EIO) : 0;
     if (fclose(output->stream) != 0 && code == 0)
         code = errno;
-    if (output->temporary_path && code == 0 && renameat(output->directory_fd, output->temporary_path, output->directory_fd, output->path) != 0)
+    if (output->temporary_path && code == 0 &&
+        renameat(output->directory_fd, output->temporary_path, output->directory_fd,
+                 output->path) != 0)
         code = errno;
     if (output->temporary_path && code != 0)
         unlinkat(output->directory_fd, output->temporary_path, 0);

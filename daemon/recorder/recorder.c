@@ -129,7 +129,8 @@ struct error *recorder_start(struct recorder *recorder, const struct source_targ
 
 static void collect(struct recorder *recorder)
 {
-    stages_collect(recorder->queue, &recorder->events, recorder->collector, recorder->spans);
+    int64_t horizon = event_queue_take(recorder->queue, &recorder->events);
+    stages_collect(&recorder->events, horizon, false, recorder->collector, recorder->spans);
 }
 
 /* Often enough to see short-lived threads, but within a budget, since there may be thousands. */

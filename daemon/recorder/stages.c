@@ -33,18 +33,20 @@ void stages_describe_profile(struct profile *profile, const struct source *sourc
         profile->info.host = profile_add_string(profile, system.nodename);
 }
 
-int64_t stages_collect(struct event_queue *queue, struct event_list *events, struct collector *collector, struct span_intake *spans)
+void stages_collect(struct event_list *events, int64_t until, bool has_more,
+                    struct collector *collector, struct span_intake *spans)
 {
-    int64_t horizon = event_queue_take(queue, events);
+    uint32_t count = 0;
     span_intake_read(spans);
-    ARRAY_EACH (event, *events) {
-        span_intake_observe(spans, *event);
-        collector_add(collector, *event);
+    for (; count < events->count && (!has_more || events->items[count]->time < until); count++) {
+        span_intake_observe(spans, events->items[count]);
+        collector_add(collector, events->items[count]);
     }
-    events->count = 0;
-    span_intake_advance(spans, horizon);
-    collector_advance(collector, horizon);
-    return horizon;
+    events->count -= count;
+    if (events->count > 0)
+        memmove(events->items, events->items + count, events->count * sizeof(struct event *));
+    span_intake_advance(spans, until);
+    collector_advance(collector, until);
 }
 
 void stages_introduce_module(struct symbolizer *symbolizer, const struct module *module)
@@ -65,7 +67,8 @@ void stages_introduce_module(struct symbolizer *symbolizer, const struct module 
                               (struct module_files){.fd = module->fd, .root_fd = module->root_fd});
 }
 
-void stages_write_piece(struct pprof_writer *writer, struct profile *profile, struct journal *journal, bool last)
+void stages_write_piece(struct pprof_writer *writer, struct profile *profile,
+                        struct journal *journal, bool last)
 {
     AUTO_BUFFER struct buffer piece = {0};
     pprof_writer_add_piece(writer, last, &piece);
@@ -85,7 +88,7 @@ double stages_achieved_hz(const struct profile *profile, int64_t measured_weight
             taken += profile_values(profile, i)[0];
     }
     const char *unit = profile_text(profile, profile->columns[profile->weight_column].unit);
-    int64_t time = strcmp(unit, "nanoseconds") == 0 ? MAX(weight, measured_weight)
-                                                    : profile->info.duration;
+    int64_t time =
+        strcmp(unit, "nanoseconds") == 0 ? MAX(weight, measured_weight) : profile->info.duration;
     return time > 0 ? (double)taken * SECOND / (double)time : NAN;
 }

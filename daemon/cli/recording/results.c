@@ -74,7 +74,8 @@ struct error *results_write_metadata(const struct session *session)
         .stopped_by = causes[session->stop_cause],
         .pids = plan->launch.argv ? (struct pid_list){&launched, 1, 1} : plan->pids,
         .exit_status = session->command_is_running ? -1 : session->launch.exit_status,
-        .achieved_hz = stages_achieved_hz(session->recorder->profile, session->recorder->measured_weight),
+        .achieved_hz =
+            stages_achieved_hz(session->recorder->profile, session->recorder->measured_weight),
         .threads = &session->threads,
         .bottleneck = session->bottleneck,
         .meta = plan->options->meta.items,

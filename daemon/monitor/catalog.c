@@ -1,0 +1,151 @@
+#include "daemon/monitor/catalog.h"
+
+#include "core/base/text.h"
+#include "daemon/recorder/stages.h"
+
+#include <stdio.h>
+
+#define JIT_PATIENCE (2 * SECOND)
+#define SETTLING_TIME (3 * SECOND)
+#define RETRY_TIME (60 * SECOND)     /* after the worker could not be started */
+#define LONGEST_LIFE (3600 * SECOND) /* it holds deleted files open, and misses new debug files */
+enum {
+    SPARE_BYTES = 8 << 20,
+    MODULE_BYTES = 64 << 10, /* a rough price for its descriptors and its indices in the worker */
+    ENTRY_BYTES = 48,        /* with its index, and its share of what windows keep of it */
+    STRING_BYTES = 128,
+};
+
+static void start_generation(struct catalog *catalog)
+{
+    catalog->profile = profile_create();
+    catalog->symbolizer = symbolizer_create(&catalog->options, catalog->profile);
+    catalog->generation++;
+    catalog->born = clock_now();
+    catalog->needed_size = 0;
+}
+
+void catalog_init(struct catalog *catalog, enum unwind_method method,
+                  const struct symbolizer_options *options)
+{
+    *catalog = (struct catalog){.options = *options};
+    catalog->options.jit_patience = JIT_PATIENCE;
+    catalog->options.drop_privileges = true;
+    collector_tools_init(&catalog->tools, method);
+    start_generation(catalog);
+}
+
+void catalog_deinit(struct catalog *catalog)
+{
+    collector_tools_deinit(&catalog->tools);
+    symbolizer_free(catalog->symbolizer);
+    profile_free(catalog->profile);
+}
+
+static void introduce_module(void *context, const struct module *module)
+{
+    stages_introduce_module(((struct catalog *)context)->symbolizer, module);
+}
+
+static uint32_t locate_generated_code(void *context, uint32_t module, uint64_t address,
+                                      int64_t time)
+{
+    return symbolizer_jit_location(((struct catalog *)context)->symbolizer, module, address, time);
+}
+
+static void end_generated_code(void *context, const struct module *module)
+{
+    struct catalog *catalog = context;
+    if (module->generation == catalog->generation)
+        symbolizer_end_jit(catalog->symbolizer, module->profile_module);
+}
+
+void catalog_bind(struct catalog *catalog, struct ledger *ledger)
+{
+    ledger->profile = catalog->profile;
+    ledger->generation = catalog->generation;
+    ledger->module_used = introduce_module;
+    ledger->locate_jit = locate_generated_code;
+    ledger->jit_ended = end_generated_code;
+    ledger->context = catalog;
+}
+
+bool catalog_is_naming(const struct catalog *catalog)
+{
+    return symbolizer_fd(catalog->symbolizer) >= 0;
+}
+
+static size_t estimate_size(const struct profile *profile)
+{
+    size_t entries = (size_t)profile->stacks.count + profile->locations.count +
+                     profile->lines.count + profile->functions.count + profile->threads.count;
+    return entries * ENTRY_BYTES + (size_t)profile->strings.entries.count * STRING_BYTES +
+           (size_t)(profile->modules.count - 1) * MODULE_BYTES;
+}
+
+bool catalog_wants_renewal(struct catalog *catalog, int64_t now)
+{
+    int64_t age = now - catalog->born;
+    size_t size = estimate_size(catalog->profile);
+    if (age < SETTLING_TIME)
+        return false;
+    if (!catalog->needed_size)
+        catalog->needed_size = size;
+    return size > 2 * catalog->needed_size + SPARE_BYTES || age > LONGEST_LIFE ||
+           (age > RETRY_TIME && symbolizer_is_broken(catalog->symbolizer));
+}
+
+struct profile *catalog_renew(struct catalog *catalog)
+{
+    struct profile *old = catalog->profile;
+    catalog_worker_cpu_time(catalog);
+    symbolizer_free(catalog->symbolizer);
+    start_generation(catalog);
+    return old;
+}
+
+int64_t catalog_worker_cpu_time(struct catalog *catalog)
+{
+    pid_t worker = symbolizer_worker_pid(catalog->symbolizer);
+    if (worker != catalog->worker) {
+        catalog->earlier_workers_cpu_time += catalog->worker_cpu_time;
+        catalog->worker_cpu_time = 0;
+        catalog->worker = worker;
+    }
+    clockid_t clock;
+    struct timespec used;
+    if (worker && clock_getcpuclockid(worker, &clock) == 0 && clock_gettime(clock, &used) == 0)
+        catalog->worker_cpu_time = used.tv_sec * SECOND + used.tv_nsec;
+    return catalog->earlier_workers_cpu_time + catalog->worker_cpu_time;
+}
+
+static bool has_word(const char *text, const char *word)
+{
+    size_t length = strlen(word);
+    for (const char *at = text; length > 0 && (at = strstr(at, word)); at++)
+        if ((at == text || at[-1] == ' ') && strchr(" ,:", at[length]))
+            return true;
+    return false;
+}
+
+/* A note names its file, its program or its process's perf map. */
+static bool concerns(const char *note, const struct profile *window)
+{
+    ARRAY_EACH (module, window->modules)
+        if (has_word(note, path_base_name(profile_text(window, module->path))))
+            return true;
+    ARRAY_EACH (thread, window->threads) {
+        char map[32];
+        snprintf(map, sizeof map, "perf-%d.map", thread->pid);
+        if (has_word(note, map) || has_word(note, profile_text(window, thread->process_name)))
+            return true;
+    }
+    return text_starts_with(note, "functions ") || text_starts_with(note, "debuginfod ");
+}
+
+void catalog_copy_notes(const struct catalog *catalog, struct profile *window)
+{
+    ARRAY_EACH (note, catalog->profile->notes)
+        if (concerns(profile_text(catalog->profile, *note), window))
+            profile_add_note(window, "%s", profile_text(catalog->profile, *note));
+}

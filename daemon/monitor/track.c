@@ -1,0 +1,251 @@
+#include "daemon/monitor/track.h"
+
+#include "collector/source/proc.h"
+#include "daemon/recorder/stages.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+
+enum { QUEUE_BYTES = 16 << 20, MOST_SPAN_EVENTS = 2000 };
+
+static struct workshop *workshop_of(const struct track *track)
+{
+    return track->timeline->workshop;
+}
+
+static bool is_there(const struct track *track)
+{
+    struct proc_stat status;
+    return proc_read_stat(track->pid, 0, &status) && status.start_ticks == track->start_ticks &&
+           proc_live_thread(track->pid);
+}
+
+static void pass_to_timeline(struct ledger *ledger, uint32_t stack, enum stack_extent extent,
+                             struct charge charge)
+{
+    struct track *track = (struct track *)ledger;
+    timeline_add(track->timeline, track->pid, (struct entry){charge, stack, extent});
+}
+
+static struct error *wake_engine_for(struct track *track, int fd, uint32_t flags)
+{
+    struct epoll_event event = {.events = EPOLLIN | flags, .data.ptr = track};
+    if (fd >= 0 && epoll_ctl(workshop_of(track)->epoll_fd, EPOLL_CTL_ADD, fd, &event) != 0)
+        return error_system(errno, "cannot watch process %d", track->pid);
+    return NULL;
+}
+
+static struct error *start_source(struct track *track, const struct source_request *request)
+{
+    struct perf_hub *hub = workshop_of(track)->hub;
+    struct source_target target = {.processes = {&track->pid, 1, 1}};
+    TRY(event_queue_create(QUEUE_BYTES, &track->queue));
+    TRY(wake_engine_for(track, event_queue_fd(track->queue), 0));
+    TRY(wake_engine_for(track, process_watch_fd(&track->watch), EPOLLONESHOT));
+    if (hub)
+        return perf_hub_start(hub, request, &target, track->queue, &track->source);
+    TRY(source_open(&ptrace_source, request, track->queue, &track->source));
+    return sampler_start(track->source, &target, &track->sampler);
+}
+
+static void stop_source(struct track *track)
+{
+    if (track->sampler)
+        sampler_stop(track->sampler);
+    else
+        perf_hub_stop(track->source);
+    track->sampler = NULL;
+}
+
+static void close_source(struct track *track)
+{
+    /* Closing does not take it out of the set while a worker that is starting has a copy. */
+    if (track->queue)
+        epoll_ctl(workshop_of(track)->epoll_fd, EPOLL_CTL_DEL, event_queue_fd(track->queue), NULL);
+    if (track->awaits_greetings)
+        epoll_ctl(workshop_of(track)->epoll_fd, EPOLL_CTL_DEL, span_intake_fd(track->spans), NULL);
+    span_intake_free(track->spans);
+    profile_free(track->sheet);
+    track->awaits_greetings = false;
+    track->spans = NULL;
+    track->sheet = NULL;
+    source_free(track->source);
+    event_queue_free(track->queue);
+    track->source = NULL;
+    track->queue = NULL;
+}
+
+struct error *track_start(struct timeline *timeline, const struct source_request *request,
+                          pid_t pid, uint64_t start_ticks, struct track **out)
+{
+    struct track *track = must_alloc(sizeof *track);
+    *track = (struct track){.timeline = timeline, .pid = pid, .start_ticks = start_ticks};
+    *out = NULL;
+    /* Looking both before and after shows that the id was this process's throughout. */
+    process_watch_add(&track->watch, pid);
+    struct error *error = is_there(track) ? start_source(track, request) : NULL;
+    bool is_right = is_there(track);
+    if (error || !track->source || !is_right) {
+        if (!error && track->source)
+            stop_source(track);
+        track_free(track);
+        if (is_right)
+            return error;
+        error_free(error);
+        return NULL;
+    }
+    struct catalog *catalog = &timeline->workshop->catalog;
+    track->ledger =
+        (struct ledger){.start = clock_now(), .end = INT64_MAX, .divert = pass_to_timeline};
+    catalog_bind(catalog, &track->ledger);
+    track->collector = collector_create_sharing(&catalog->tools, &track->ledger, track->queue,
+                                                track->source->period);
+    *out = track;
+    return NULL;
+}
+
+void track_start_spans(struct track *track)
+{
+    track->spans = span_intake_create();
+    track->sheet = profile_create();
+    track->sheet_start = track->ledger.start;
+    span_intake_start(
+        track->spans,
+        &(struct span_plan){.collector = track->collector,
+                            .profile = track->sheet,
+                            .start = track->ledger.start,
+                            .most_events = MOST_SPAN_EVENTS,
+                            .only_process = track->source->request.children ? 0 : track->pid});
+    span_intake_attach(track->spans, track->pid);
+}
+
+int64_t track_next_turn(const struct track *track)
+{
+    return track->spans ? span_intake_next_turn(track->spans) : INT64_MAX;
+}
+
+static struct draft *draft_of_sheet(const struct track *track)
+{
+    return timeline_draft_at(track->timeline, track->sheet_start);
+}
+
+void track_deliver_spans(struct track *track)
+{
+    if (!track->spans)
+        return;
+    span_intake_update_totals(track->spans);
+    timeline_take_spans(track->timeline, draft_of_sheet(track), track->pid, track->sheet);
+}
+
+/* A span is joined with the samples of its own window, so the two must turn over together. */
+static void collect_to_end_of(struct track *track, struct draft *draft)
+{
+    struct profile *full = track->sheet;
+    stages_collect(&track->events, draft->end, true, track->collector, track->spans);
+    track->sheet = profile_create();
+    track->sheet_start = draft->end;
+    span_intake_change_profile(track->spans, track->sheet, draft->end);
+    timeline_take_spans(track->timeline, draft, track->pid, full);
+    profile_free(full);
+}
+
+/* Only the scheduler knows how long a thread that was woken had to wait for a CPU. */
+static void time_threads(struct track *track)
+{
+    enum { TIMES_THE_COST = 2000 };
+    int64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    collector_time_threads(track->collector, NULL);
+    int64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
+    track->next_timing = track->horizon + MAX(TIMES_THE_COST * cost, SECOND / 2);
+}
+
+void track_collect(struct track *track)
+{
+    if (!track->collector)
+        return;
+    int64_t cpu_time = track->timeline->figures.cpu_time;
+    track->horizon = event_queue_take(track->queue, &track->events);
+    timeline_advance(track->timeline, track->horizon);
+    for (struct draft *draft; (draft = draft_of_sheet(track))->end <= track->horizon;)
+        collect_to_end_of(track, draft);
+    stages_collect(&track->events, track->horizon, false, track->collector, track->spans);
+    if (!track->awaits_greetings && span_intake_fd(track->spans) >= 0) {
+        track->awaits_greetings = true;
+        error_free(wake_engine_for(track, span_intake_fd(track->spans), 0));
+    }
+    if (track->source->request.clock == SAMPLE_WALL_TIME && track->horizon >= track->next_timing &&
+        (track->timeline->figures.cpu_time > cpu_time || !track->next_timing))
+        time_threads(track);
+}
+
+static void add_notes(struct track *track, struct draft *draft)
+{
+    if (!draft->profile)
+        return;
+    struct pid_list processes = {0};
+    struct note_list notes = {0};
+    collector_list_processes(track->collector, &processes);
+    if (workshop_of(track)->hub)
+        perf_hub_take_notes(track->source, &processes, &notes);
+    else if (!track->sampler)
+        ARRAY_EACH (note, track->source->notes)
+            ARRAY_PUSH(notes, must_strdup(*note));
+    ARRAY_EACH (note, notes) {
+        profile_add_note(draft->profile, "%s", *note);
+        free(*note);
+    }
+    free(notes.items);
+    free(processes.items);
+}
+
+void track_settle(struct track *track, struct draft *draft)
+{
+    if (!track->collector)
+        return;
+    collector_charge_waits(track->collector);
+    collector_forget_the_dead(track->collector);
+    add_notes(track, draft);
+}
+
+void track_stop(struct track *track, int64_t time)
+{
+    if (!track->collector)
+        return;
+    track->ledger.end = time;
+    span_intake_stop(track->spans);
+    stop_source(track);
+    track_collect(track);
+    span_intake_finish(track->spans);
+    track_deliver_spans(track);
+    add_notes(track, timeline_first_unsealed(track->timeline));
+    collector_finish(track->collector);
+    track->collector = NULL;
+    close_source(track);
+}
+
+static void stop_watching(struct track *track)
+{
+    int fd = process_watch_fd(&track->watch);
+    if (fd >= 0)
+        epoll_ctl(workshop_of(track)->epoll_fd, EPOLL_CTL_DEL, fd, NULL);
+    process_watch_deinit(&track->watch);
+}
+
+void track_free(struct track *track)
+{
+    close_source(track);
+    stop_watching(track);
+    free(track->events.items);
+    free(track);
+}
+
+void track_look_for_end(struct track *track)
+{
+    if (!track->ended_at && process_watch_count_living(&track->watch) == 0)
+        track->ended_at = clock_now();
+}
+
+uint32_t track_process_count(const struct track *track)
+{
+    return track->collector ? collector_process_count(track->collector) : 0;
+}

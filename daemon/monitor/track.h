@@ -1,0 +1,54 @@
+/* A process that was added to a target, with its descendants: its source and its collector. */
+#pragma once
+
+#include "collector/sampler.h"
+#include "collector/spans/intake.h"
+#include "daemon/monitor/timeline.h"
+#include "daemon/recorder/process_watch.h"
+
+struct track {
+    struct ledger ledger;
+    struct timeline *timeline;
+    pid_t pid;
+    uint64_t start_ticks;
+    struct process_watch watch; /* of that one process; empty once it has ended */
+    int64_t ended_at;           /* 0 while it lives */
+    bool end_was_told;
+
+    /* All NULL once it has stopped. */
+    struct source *source;
+    struct sampler *sampler; /* NULL too on the hub */
+    struct event_queue *queue;
+    struct collector *collector;
+    struct event_list events;
+    int64_t horizon; /* what it has collected is complete up to here */
+    int64_t next_timing;
+
+    struct span_intake *spans;
+    bool awaits_greetings; /* the intake's descriptor wakes the engine */
+    struct profile *sheet; /* where spans gather, for the window that has the time below */
+    int64_t sheet_start;
+};
+
+/* *out is NULL without an error where the process is gone, or is another by now. */
+MUST_CHECK struct error *track_start(struct timeline *timeline,
+                                     const struct source_request *request, pid_t pid,
+                                     uint64_t start_ticks, struct track **out);
+/* Adds its last samples, up to this time, to the timeline. It goes on watching for the end. */
+void track_stop(struct track *track, int64_t time);
+void track_free(struct track *track);
+
+/* Once the timeline runs. */
+void track_start_spans(struct track *track);
+
+void track_collect(struct track *track);
+/* When it must collect again for its spans' sake, or INT64_MAX. */
+int64_t track_next_turn(const struct track *track);
+/* Brings the open window's spans up to date. */
+void track_deliver_spans(struct track *track);
+/* Sets ended_at if the process that was added has ended. */
+void track_look_for_end(struct track *track);
+uint32_t track_process_count(const struct track *track);
+
+/* Before a window is sealed: charges the waits so far, and tells it what was missed. */
+void track_settle(struct track *track, struct draft *draft);

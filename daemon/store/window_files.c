@@ -1,0 +1,293 @@
+#include "daemon/store/window_files.h"
+
+#include "core/base/clock.h"
+#include "core/base/files.h"
+#include "core/base/output.h"
+#include "core/profile/read.h"
+#include "daemon/recorder/stages.h"
+#include "daemon/store/run_directory.h"
+#include "render/formats.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+void window_files_init(struct window_files *files, int runs_fd, const char *runs_dir,
+                       const char *label, int64_t start)
+{
+    *files = (struct window_files){.runs_fd = runs_fd,
+                                   .runs_dir = runs_dir,
+                                   .label = label,
+                                   .start = start,
+                                   .directory_fd = -1,
+                                   .journal.fd = -1};
+}
+
+void window_files_deinit(struct window_files *files)
+{
+    journal_deinit(&files->journal);
+    fd_close(&files->directory_fd);
+    free(files->id);
+    files->id = NULL;
+}
+
+static char *path_of(const struct window_files *files, const char *name)
+{
+    return must_format("%s/%s/profiles/%s", files->runs_dir, files->id, name);
+}
+
+static struct error *write_error(const struct window_files *files, int code, const char *name)
+{
+    AUTO_FREE char *path = name ? path_of(files, name) : must_strdup(files->runs_dir);
+    return file_write_error(code, path);
+}
+
+static char *flamegraph_name(const struct window_files *files)
+{
+    return must_format("flamegraph-%s.svg", files->label);
+}
+
+/* Whoever owns the runs directory can put one of theirs in the place of ours. Like the archive, we
+ * then leave it alone. */
+static int open_own_directory(int parent_fd, const char *name)
+{
+    int fd = directory_open_no_link(parent_fd, name);
+    struct stat status;
+    if (fd >= 0 && (fstat(fd, &status) != 0 || status.st_uid != geteuid())) {
+        fd_close(&fd);
+        errno = EPERM;
+    }
+    return fd;
+}
+
+static void remove_directories(struct window_files *files)
+{
+    AUTO_CLOSE int run_fd = open_own_directory(files->runs_fd, files->id);
+    if (run_fd >= 0) {
+        unlinkat(run_fd, "profiles", AT_REMOVEDIR);
+        unlinkat(files->runs_fd, files->id, AT_REMOVEDIR);
+    }
+    fd_close(&files->directory_fd);
+    free(files->id);
+    files->id = NULL;
+}
+
+static struct error *claim_directory(struct window_files *files)
+{
+    for (uint32_t clash = 0; !files->id; clash++) {
+        AUTO_FREE char *id = window_id_make(files->label, files->start, clash);
+        if (mkdirat(files->runs_fd, id, 0777) == 0)
+            files->id = must_strdup(id);
+        else if (errno != EEXIST)
+            return write_error(files, errno, NULL);
+    }
+    AUTO_CLOSE int run_fd = open_own_directory(files->runs_fd, files->id);
+    if (run_fd >= 0 && mkdirat(run_fd, "profiles", 0777) == 0)
+        files->directory_fd = open_own_directory(run_fd, "profiles");
+    if (files->directory_fd >= 0)
+        return NULL;
+    struct error *error = write_error(files, errno, "");
+    remove_directories(files);
+    return error;
+}
+
+static bool is_linked(int fd)
+{
+    struct stat status;
+    return fd >= 0 && fstat(fd, &status) == 0 && status.st_nlink > 0;
+}
+
+/* With all that the journal has, be that in memory or in a file that somebody has deleted. */
+static struct error *create_journal_file(struct window_files *files)
+{
+    struct journal *journal = &files->journal;
+    int fd = openat(files->directory_fd, RUN_JOURNAL,
+                    O_RDWR | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return write_error(files, errno, RUN_JOURNAL);
+    if (!journal_copy_to(journal, fd)) {
+        struct error *error = write_error(files, errno, RUN_JOURNAL);
+        unlinkat(files->directory_fd, RUN_JOURNAL, 0);
+        close(fd);
+        return error;
+    }
+    uint64_t size = journal->size + journal->overdue.size;
+    journal_deinit(journal);
+    *journal = (struct journal){.fd = fd, .size = size};
+    return NULL;
+}
+
+struct error *window_files_save(struct window_files *files)
+{
+    if (files->id && !is_linked(files->directory_fd))
+        remove_directories(files);
+    if (!files->id)
+        TRY(claim_directory(files));
+    if (!is_linked(files->journal.fd))
+        return create_journal_file(files);
+    if (files->journal.overdue.size > 0)
+        journal_append(&files->journal, &(struct buffer){0});
+    return files->journal.overdue.size > 0 ? write_error(files, errno, RUN_JOURNAL) : NULL;
+}
+
+/* An output's errors know only the file's name. */
+static struct error *with_path(const struct window_files *files, const char *name,
+                               struct error *error)
+{
+    if (!error || !error->code)
+        return error;
+    int code = error->code;
+    error_free(error);
+    return write_error(files, code, name);
+}
+
+static struct error *render(const struct window_files *files, const struct profile *profile,
+                            const char *name)
+{
+    const struct format *format;
+    struct output output;
+    TRY(format_find(NULL, name, &format));
+    TRY(output_open_at(&output, files->directory_fd, name));
+    struct error *error = format->write(profile, &(struct render_options){0}, output.stream);
+    if (!error)
+        return output_commit(&output);
+    output_discard(&output);
+    return error;
+}
+
+static void add_window_keys(struct yaml_writer *writer, const struct run_facts *facts)
+{
+    const struct window *window = facts->context;
+    yaml_add_text(writer, "target", window->target);
+    yaml_add_integer(writer, "start_unix_ns", window->start);
+    yaml_add_integer(writer, "end_unix_ns", window->end);
+    yaml_add_decimal(writer, "cpu_s", (double)window->cpu_time / SECOND, 6);
+}
+
+static struct error *write_metadata(const struct window_files *files, const struct profile *profile,
+                                    struct run_facts facts, struct window *window)
+{
+    window->start = profile->info.start_unix_time;
+    window->end = window->start + profile->info.duration;
+    for (uint32_t i = 0; i < profile->samples.count; i++)
+        if (profile->samples.items[i].state == STATE_RUNNING)
+            window->cpu_time += profile_weight(profile, i);
+    facts.kind = "window";
+    facts.run_id = files->id;
+    facts.exit_status = -1;
+    facts.achieved_hz = stages_achieved_hz(profile, 0);
+    facts.add_keys = add_window_keys;
+    facts.context = window;
+    struct output output;
+    TRY(output_open_at(&output, files->directory_fd, RUN_METADATA));
+    metadata_print(profile, &facts, output.stream);
+    return output_commit(&output);
+}
+
+static struct error *write_derived_files(const struct window_files *files,
+                                         const struct profile *profile, struct run_facts facts,
+                                         struct window *out)
+{
+    AUTO_FREE char *flamegraph = flamegraph_name(files);
+    AUTO_FREE char *flamegraph_path = path_of(files, flamegraph);
+    TRY(with_path(files, flamegraph, render(files, profile, flamegraph)));
+    TRY(with_path(files, RUN_FOLDED, render(files, profile, RUN_FOLDED)));
+    facts.flamegraph_path = flamegraph_path;
+    *out = (struct window){.id = must_strdup(files->id), .target = must_strdup(files->label)};
+    struct error *error =
+        with_path(files, RUN_METADATA, write_metadata(files, profile, facts, out));
+    if (!error && !window_read_facts(files->runs_fd, out))
+        error = error_new("%s was moved or changed while it was being written", files->id);
+    if (error)
+        window_deinit(out);
+    return error;
+}
+
+static struct error *commit_journal(const struct window_files *files)
+{
+    if (renameat(files->directory_fd, RUN_JOURNAL, files->directory_fd, RUN_PROFILE) != 0)
+        return write_error(files, errno, RUN_PROFILE);
+    return NULL;
+}
+
+struct error *window_files_finish(struct window_files *files, const struct profile *profile,
+                                  struct run_facts facts, struct window *out)
+{
+    TRY(commit_journal(files));
+    return write_derived_files(files, profile, facts, out);
+}
+
+void window_files_abandon(struct window_files *files)
+{
+    if (!files->id)
+        return;
+    AUTO_FREE char *flamegraph = flamegraph_name(files);
+    const char *names[] = {RUN_METADATA, RUN_PROFILE, RUN_JOURNAL, RUN_FOLDED, flamegraph};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        unlinkat(files->directory_fd, names[i], 0);
+    remove_directories(files);
+}
+
+static struct error *nothing_to_keep(const char *why)
+{
+    struct error *error = error_new("%s", why);
+    error->code = ENODATA;
+    return error;
+}
+
+static struct error *read_remains(const struct window_files *files, const char *name,
+                                  struct profile **out)
+{
+    AUTO_CLOSE int fd = file_open_regular_no_link(files->directory_fd, name);
+    if (fd < 0)
+        return errno == ENOENT ? nothing_to_keep("it has no profile")
+                               : error_system(errno, "cannot read its %s", name);
+    struct error *error = profile_read(fd, name, &(struct read_options){.keep_ticks = true}, out);
+    if (error && !error->code)
+        error->code = ENODATA;
+    return error;
+}
+
+/* A kill can leave half a gzip member at the journal's end, which only our own reader forgives. */
+static struct error *rewrite_profile(const struct window_files *files, struct profile **out)
+{
+    TRY(read_remains(files, RUN_JOURNAL, out));
+    TRY(with_path(files, RUN_PROFILE, render(files, *out, RUN_PROFILE)));
+    return NULL;
+}
+
+static struct error *recover(const struct window_files *files, struct profile **profile,
+                             struct window *out)
+{
+    struct stat status;
+    if (fstatat(files->directory_fd, RUN_PROFILE, &status, AT_SYMLINK_NOFOLLOW) == 0)
+        TRY(read_remains(files, RUN_PROFILE, profile));
+    else
+        TRY(rewrite_profile(files, profile));
+    unlinkat(files->directory_fd, RUN_JOURNAL, 0);
+    if ((*profile)->samples.count == 0 && span_table_is_empty(&(*profile)->spans))
+        return nothing_to_keep("it holds no sample");
+    pid_t pid = (*profile)->threads.count > 1 ? (*profile)->threads.items[1].pid : 0;
+    return write_derived_files(files, *profile, (struct run_facts){.pids = {&pid, 1, 1}}, out);
+}
+
+struct error *window_files_recover(int runs_fd, const char *runs_dir, const char *id,
+                                   struct window *out)
+{
+    struct window named;
+    if (!window_id_parse(id, &named))
+        return error_new("%s is not the name of a window", id);
+    struct window_files files;
+    window_files_init(&files, runs_fd, runs_dir, named.target, named.start);
+    files.id = must_strdup(id);
+    files.directory_fd = window_open_directory(runs_fd, id);
+    struct profile *profile = NULL;
+    struct error *error = files.directory_fd >= 0 ? recover(&files, &profile, out)
+                          : errno == ENOENT       ? nothing_to_keep("it has no profile")
+                                                  : error_system(errno, "cannot open %s", id);
+    profile_free(profile);
+    window_files_deinit(&files);
+    window_deinit(&named);
+    return error;
+}

@@ -1,0 +1,36 @@
+/* Writes one window's directory, through the descriptor of the runs directory and no link. */
+#pragma once
+
+#include "daemon/store/journal.h"
+#include "daemon/store/metadata.h"
+#include "daemon/store/windows.h"
+
+struct window_files {
+    int runs_fd; /* these three are borrowed */
+    const char *runs_dir;
+    const char *label;
+    int64_t start; /* a Unix time */
+
+    char *id;         /* NULL until it has a directory */
+    int directory_fd; /* of profiles/ */
+    struct journal journal;
+};
+
+/* Touches no disk. What the journal is given is kept in memory until window_files_save. */
+void window_files_init(struct window_files *files, int runs_fd, const char *runs_dir,
+                       const char *label, int64_t start);
+void window_files_deinit(struct window_files *files);
+
+/* Sees that the directory is there and that the journal is all in it. It may be tried again. */
+MUST_CHECK struct error *window_files_save(struct window_files *files);
+/* Makes the saved journal the profile, and writes the rest from `profile`, the metadata last. The
+ * caller releases *out. */
+MUST_CHECK struct error *window_files_finish(struct window_files *files,
+                                             const struct profile *profile, struct run_facts facts,
+                                             struct window *out);
+/* Removes what was written of a window that could not be finished. */
+void window_files_abandon(struct window_files *files);
+
+/* See monitor_recover_window. */
+MUST_CHECK struct error *window_files_recover(int runs_fd, const char *runs_dir, const char *id,
+                                              struct window *out);
