@@ -93,14 +93,17 @@ static int64_t end_time(const struct profile *profile)
     return end;
 }
 
-static struct error *check_room(const struct profile *profile, const struct profile *next)
+/* Makes *total, which is 0 where it is not yet known, at least the result's largest. */
+static struct error *check_room(const struct profile *profile, const struct profile *next,
+                                int64_t start_time, int64_t *total)
 {
-    __int128_t total = largest_total(profile) * scale_of(profile, next) +
-                       largest_total(next) * scale_of(next, profile);
-    if (total > PROFILE_MOST_WEIGHT ||
-        (__int128_t)end_time(profile) + end_time(next) > PROFILE_MOST_WEIGHT)
+    __int128_t sum = (*total ?: largest_total(profile)) * scale_of(profile, next) +
+                     largest_total(next) * scale_of(next, profile);
+    if (sum > PROFILE_MOST_WEIGHT || start_time < -PROFILE_MOST_WEIGHT ||
+        (__int128_t)start_time + end_time(next) > PROFILE_MOST_WEIGHT)
         return error_remedy(error_new("the counts or times add up to more than the limit of 2^62"),
                             "merge fewer inputs");
+    *total = (int64_t)sum;
     return NULL;
 }
 
@@ -122,7 +125,7 @@ static bool is_timed(const struct profile *profile)
     return profile->info.duration > 0 || profile->samples.count == 0;
 }
 
-static void merge_info(struct profile *profile, const struct profile *next)
+static void merge_info(struct profile *profile, const struct profile *next, int64_t start_time)
 {
     struct profile_info *info = &profile->info;
     const struct profile_info *other = &next->info;
@@ -139,7 +142,8 @@ static void merge_info(struct profile *profile, const struct profile *next)
     info->frequency_hz = info->frequency_hz == other->frequency_hz ? info->frequency_hz : 0;
     info->format_version = MIN(info->format_version, other->format_version);
     info->execution_count = MAX(info->execution_count, other->execution_count);
-    info->duration = is_timed(profile) && is_timed(next) ? info->duration + other->duration : 0;
+    info->duration =
+        is_timed(profile) && is_timed(next) ? MAX(info->duration, start_time + other->duration) : 0;
     info->partial |= other->partial;
 }
 
@@ -179,9 +183,15 @@ static bool lacks_ticks(const struct profile *profile)
 
 struct error *profile_merge(struct profile *profile, const struct profile *next)
 {
+    return profile_merge_at(profile, next, end_time(profile), &(int64_t){0});
+}
+
+struct error *profile_merge_at(struct profile *profile, const struct profile *next,
+                               int64_t start_time, int64_t *total)
+{
     TRY(check_weights(profile, next));
-    TRY(check_room(profile, next));
-    int64_t scale = scale_of(next, profile), start_time = end_time(profile);
+    TRY(check_room(profile, next, start_time, total));
+    int64_t scale = scale_of(next, profile);
     /* Some of the ticks would pass for all of them. */
     bool keeps_ticks = !lacks_ticks(profile) && !lacks_ticks(next);
     uint32_t shared_columns = 0;
@@ -189,7 +199,7 @@ struct error *profile_merge(struct profile *profile, const struct profile *next)
         shared_columns |= (uint32_t)(find_column(profile, i, next) != NO_COLUMN) << i;
     profile_keep_columns(profile, shared_columns);
     match_scales(profile, next);
-    merge_info(profile, next);
+    merge_info(profile, next, start_time);
 
     __attribute__((cleanup(copier_deinit))) struct profile_copier copier;
     copier_init(&copier, next, profile);

@@ -196,3 +196,12 @@ bool profile_has_two_sides(const struct profile *profile)
            strcmp(profile_text(profile, profile->columns[0].type), "before") == 0 &&
            strcmp(profile_text(profile, profile->columns[1].type), "after") == 0;
 }
+
+void profile_put_last_note_first(struct profile *profile, uint32_t others)
+{
+    if (profile->notes.count == others)
+        return;
+    string_id *notes = profile->notes.items, note = notes[others];
+    memmove(notes + 1, notes, others * sizeof *notes);
+    notes[0] = note;
+}

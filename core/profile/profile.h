@@ -182,6 +182,8 @@ uint32_t profile_add_marker(struct profile *profile, const char *name);
 void profile_add_column(struct profile *profile, const char *type, const char *unit);
 /* The same note is kept once. */
 PRINTF_LIKE(2) void profile_add_note(struct profile *profile, const char *format, ...);
+/* If there are more notes than `others`. The first is what every output with a header shows. */
+void profile_put_last_note_first(struct profile *profile, uint32_t others);
 
 static inline const char *profile_text(const struct profile *profile, string_id id)
 {

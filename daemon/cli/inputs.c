@@ -9,6 +9,7 @@
 #include "core/profile/read.h"
 #include "daemon/cli/recording/advice.h"
 #include "daemon/cli/terminal.h"
+#include "daemon/store/windows.h"
 #include "symbolizer/demangle.h"
 #include "symbolizer/rename.h"
 
@@ -31,6 +32,7 @@ const struct option_spec input_option_specs[] = {
 
 void input_options_deinit(struct input_options *options)
 {
+    free(options->windows.targets.items);
     symbol_settings_deinit(&options->symbols);
     filter_options_deinit(&options->filters);
 }
@@ -60,8 +62,7 @@ static void close_directory(DIR **directory)
         closedir(*directory);
 }
 
-/* The stored profile that was written last, or NULL. */
-static char *find_latest(const char *runs_dir)
+static char *find_latest_of_kind(const char *runs_dir, bool windows)
 {
     __attribute__((cleanup(close_directory))) DIR *directory = opendir(runs_dir);
     char *latest = NULL;
@@ -69,7 +70,10 @@ static char *find_latest(const char *runs_dir)
     for (struct dirent *entry; directory && (entry = readdir(directory));) {
         AUTO_FREE char *run = must_format("%s/%s", runs_dir, entry->d_name);
         int64_t time = 0;
-        AUTO_FREE char *path = entry->d_name[0] == '.' ? NULL : find_in_run(run, &time);
+        AUTO_FREE char *path =
+            entry->d_name[0] == '.' || text_starts_with(entry->d_name, WINDOW_PREFIX) != windows
+                ? NULL
+                : find_in_run(run, &time);
         if (path &&
             (!latest || time > latest_time || (time == latest_time && strcmp(path, latest) > 0))) {
             free(latest);
@@ -78,6 +82,13 @@ static char *find_latest(const char *runs_dir)
         }
     }
     return latest;
+}
+
+/* The stored profile that was written last, or NULL. A daemon's are always newer than the run that
+ * someone has just made, so they count only where there is no other. */
+static char *find_latest(const char *runs_dir)
+{
+    return find_latest_of_kind(runs_dir, false) ?: find_latest_of_kind(runs_dir, true);
 }
 
 static char *find_by_id(const char *runs_dir, const char *id)
@@ -171,6 +182,17 @@ static char *demangle(const char *name)
     return symbol_is_mangled(name) ? symbol_readable_name(name) : NULL;
 }
 
+static bool stands_for_windows(const char *operand, const struct input_options *options)
+{
+    AUTO_FREE char *profile = find_in_run(operand, NULL);
+    struct stat status;
+    bool is_file = stat(operand, &status) == 0 && !S_ISDIR(status.st_mode);
+    if (profile || is_file || strcmp(operand, "-") == 0)
+        return false;
+    return window_options_given(&options->windows) ? strcmp(operand, "latest") != 0
+                                                   : directory_has_windows(operand);
+}
+
 static struct error *read_operand(const char *operand, const struct input_options *options,
                                   bool keep_ticks, struct profile **out)
 {
@@ -178,6 +200,14 @@ static struct error *read_operand(const char *operand, const struct input_option
                                         .warn = print_warning,
                                         .sample_type = options->sample_type,
                                         .demangle = demangle};
+    if (stands_for_windows(operand, options))
+        return windows_read(operand, &options->windows, &read_options, out);
+    if (window_options_given(&options->windows))
+        return error_remedy(
+            error_new("--target, --since and --until choose among a daemon's windows, and %s is no "
+                      "runs directory",
+                      operand),
+            "name the daemon's runs directory; within one run, use --from and --to");
     if (strcmp(operand, "-") == 0)
         return profile_read(STDIN_FILENO, STANDARD_INPUT_NAME, &read_options, out);
     AUTO_FREE char *path = NULL;
@@ -197,6 +227,13 @@ static bool has_piped_input(void)
     struct stat status;
     return fstat(STDIN_FILENO, &status) == 0 &&
            (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || S_ISREG(status.st_mode));
+}
+
+const char *inputs_default(const struct input_options *options)
+{
+    if (window_options_given(&options->windows))
+        return options->runs_dir ?: DEFAULT_RUNS_DIR;
+    return has_piped_input() ? "-" : "latest";
 }
 
 static struct error *merge_operand(const char *operand, const struct input_options *options,
@@ -231,11 +268,7 @@ static void note_filter(struct profile *filtered, const struct filter *filter, i
         profile_add_note(filtered,
                          "Filtered with %s: %s of the whole is left, and shares are of that.",
                          options, format_share((double)left, (double)whole).text);
-    if (filtered->notes.count == others)
-        return;
-    string_id *notes = filtered->notes.items, note = notes[others];
-    memmove(notes + 1, notes, others * sizeof *notes);
-    notes[0] = note;
+    profile_put_last_note_first(filtered, others);
 }
 
 static struct error *apply_filter(const struct filter *filter, bool keep_ticks,
@@ -302,7 +335,7 @@ struct error *inputs_read(char *const *operands, uint32_t count,
     TRY(filter_check(&filter));
     bool needs_ticks = keep_ticks || filter.from || filter.to;
 
-    const char *first = count ? operands[0] : has_piped_input() ? "-" : "latest";
+    const char *first = count ? operands[0] : inputs_default(options);
     struct profile *profile = NULL;
     struct error *error = read_operand(first, options, needs_ticks, &profile);
     for (uint32_t i = 1; i < count && !error; i++)
@@ -323,12 +356,16 @@ char *inputs_as_words(char *const *operands, uint32_t count, const struct input_
     AUTO_FREE char **paths = must_calloc(MAX(count, 1) + 1, sizeof *paths);
     bool are_found = true;
     for (uint32_t i = 0; i < MAX(count, 1) && are_found; i++) {
-        const char *operand = count ? operands[i] : has_piped_input() ? "-" : "latest";
-        if (strcmp(operand, "-") != 0)
+        const char *operand = count ? operands[i] : inputs_default(options);
+        if (stands_for_windows(operand, options))
+            paths[i] = must_strdup(operand);
+        else if (strcmp(operand, "-") != 0)
             error_free(inputs_find(operand, options, &paths[i]));
         are_found = paths[i];
     }
-    char *words = are_found ? text_quote_command(paths) : NULL;
+    AUTO_FREE char *quoted = are_found ? text_quote_command(paths) : NULL;
+    AUTO_FREE char *range = window_options_describe(&options->windows);
+    char *words = are_found ? must_format("%s%s", quoted, range) : NULL;
     for (char **path = paths; *path; path++)
         free(*path);
     return words;
@@ -342,7 +379,7 @@ struct error *inputs_check_survive(const char *output, char *const *operands, ui
         return NULL;
     for (uint32_t i = 0; i < count; i++) {
         AUTO_FREE char *path = NULL;
-        if (strcmp(operands[i], "-") != 0)
+        if (strcmp(operands[i], "-") != 0 && !stands_for_windows(operands[i], options))
             TRY(inputs_find(operands[i], options, &path));
         if (path && stat(path, &read) == 0 && read.st_dev == written.st_dev &&
             read.st_ino == written.st_ino)

@@ -202,11 +202,6 @@ static inline void flamefold_add_timing(const char *name, int64_t duration_ns)
 
 #else /* FLAMEFOLD_DISABLE */
 
-static inline uint64_t flamefold_nothing_(void)
-{
-    return 0;
-}
-
 static inline int64_t flamefold_clear_(void *bytes, size_t size)
 {
     if (bytes)
@@ -215,9 +210,21 @@ static inline int64_t flamefold_clear_(void *bytes, size_t size)
 }
 
 /* The argument counts as used, but is not evaluated. */
-#define FLAMEFOLD_SKIP_(argument) (0 ? (void)(argument) : (void)0)
-#define FLAMEFOLD_SKIP_2_(a, b) (FLAMEFOLD_SKIP_(a), FLAMEFOLD_SKIP_(b))
-#define FLAMEFOLD_SKIP_3_(a, b, c) (FLAMEFOLD_SKIP_2_(a, b), FLAMEFOLD_SKIP_(c))
+#define FLAMEFOLD_SKIP_(argument)                                                                  \
+    __extension__({                                                                                \
+        if (0)                                                                                     \
+            (void)(argument);                                                                      \
+    })
+#define FLAMEFOLD_SKIP_2_(a, b)                                                                    \
+    __extension__({                                                                                \
+        FLAMEFOLD_SKIP_(a);                                                                        \
+        FLAMEFOLD_SKIP_(b);                                                                        \
+    })
+#define FLAMEFOLD_SKIP_3_(a, b, c)                                                                 \
+    __extension__({                                                                                \
+        FLAMEFOLD_SKIP_2_(a, b);                                                                   \
+        FLAMEFOLD_SKIP_(c);                                                                        \
+    })
 #define FLAMEFOLD_GIVE_(type, skipped, value)                                                      \
     __extension__({                                                                                \
         skipped;                                                                                   \
@@ -236,14 +243,15 @@ static inline int64_t flamefold_clear_(void *bytes, size_t size)
     FLAMEFOLD_GIVE_(bool, FLAMEFOLD_SKIP_(name),                                                   \
                     flamefold_clear_(figures, sizeof(flamefold_figures)))
 #define flamefold_list(prefix, figures, capacity)                                                  \
-    (FLAMEFOLD_SKIP_3_(prefix, figures, capacity), flamefold_nothing_())
+    FLAMEFOLD_GIVE_(size_t, FLAMEFOLD_SKIP_3_(prefix, figures, capacity), 0)
 #define flamefold_print(stream, prefix) FLAMEFOLD_SKIP_2_(stream, prefix)
 #define flamefold_save(path) FLAMEFOLD_GIVE_(int, FLAMEFOLD_SKIP_(path), 0)
 #define flamefold_get_losses(losses) ((void)flamefold_clear_(losses, sizeof(flamefold_losses)))
 #define flamefold_enter(span) FLAMEFOLD_SKIP_(span)
 #define flamefold_exit(span) FLAMEFOLD_SKIP_(span)
-#define flamefold_begin(name) (FLAMEFOLD_SKIP_(name), flamefold_nothing_())
-#define flamefold_begin_async(name, parent) (FLAMEFOLD_SKIP_2_(name, parent), flamefold_nothing_())
+#define flamefold_begin(name) FLAMEFOLD_GIVE_(flamefold_span, FLAMEFOLD_SKIP_(name), 0)
+#define flamefold_begin_async(name, parent)                                                        \
+    FLAMEFOLD_GIVE_(flamefold_span, FLAMEFOLD_SKIP_2_(name, parent), 0)
 #define flamefold_end(span) FLAMEFOLD_SKIP_(span)
 #define flamefold_add_items(span, items) FLAMEFOLD_SKIP_2_(span, items)
 #define flamefold_add_bytes(span, bytes) FLAMEFOLD_SKIP_2_(span, bytes)

@@ -189,8 +189,8 @@ static void limits(void)
         snprintf(name, sizeof name, "name %d", i);
         touch(name);
     }
-    EQUAL(flamefold_list("name ", NULL, 0), 16383 - 130);
-    EQUAL(losses().spans, 4 + 17000 - (16383 - 130));
+    EQUAL(flamefold_list("name ", NULL, 0), 16383 - 131);
+    EQUAL(losses().spans, 4 + 17000 - (16383 - 131));
     touch("deep");
     EQUAL(get("deep").count, 129);
 }

@@ -1,6 +1,6 @@
 /* Writes a run's profile from a description, for tests that need exact times, threads and lines.
  *
- * usage: make_profile OUTPUT cpu|wall|EVENT COMMAND < SAMPLES
+ * usage: make_profile OUTPUT cpu|wall|EVENT COMMAND [START_UNIX_NS] < SAMPLES
  *
  * A sample is a line of fields with tabs between them: time, weight, state, pid, tid, process,
  * thread, and then its frames, outermost first. A frame is name|module|file|first line|line|i,
@@ -82,14 +82,15 @@ static void add_sample(struct profile *profile, char *rest)
 
 int main(int argc, char **argv)
 {
-    if (argc != 4)
+    if (argc < 4)
         return 2;
     struct profile *profile = profile_create();
     bool is_time = strcmp(argv[2], "cpu") == 0 || strcmp(argv[2], "wall") == 0;
     profile_add_column(profile, argv[2], is_time ? "nanoseconds" : "count");
     profile->period = is_time ? MILLISECOND : 1;
     profile->info.format_version = 1;
-    profile->info.start_unix_time = clock_read(CLOCK_REALTIME);
+    profile->info.start_unix_time =
+        argc > 4 ? strtoll(argv[4], NULL, 10) : clock_read(CLOCK_REALTIME);
     profile->info.clock = is_time ? profile_add_string(profile, argv[2]) : 0;
     profile->info.command = profile_add_string(profile, argv[3]);
     AUTO_FREE char *line = NULL;

@@ -4,9 +4,14 @@
 
 #include <string.h>
 
-static struct error *diff(const struct diff_options *options, const struct word_list *operands,
+static struct error *diff(const struct diff_options *options, struct word_list *operands,
                           int *status)
 {
+    bool has_range = window_options_given(&options->input.windows);
+    if (has_range && operands->count == 0)
+        ARRAY_PUSH(*operands, (char *)inputs_default(&options->input));
+    if (has_range && operands->count == 1)
+        ARRAY_PUSH(*operands, operands->items[0]);
     if (operands->count != 2)
         return error_remedy(
             error_new("diff takes two inputs, and was given %u", operands->count),
@@ -35,6 +40,18 @@ static int run(const struct command *command, char **argv)
     return status;
 }
 
+#define EARLIER(name) .offset = offsetof(struct diff_options, earlier.name)
+
+static const struct option_spec earlier_specs[] = {
+    {"before-since", 0, "WHEN", "where it begins (by default, it is as long as the later one)",
+     store_text, EARLIER(since)},
+    {"before-until", 0, "WHEN", "where it ends (by default, at --since)", store_text,
+     EARLIER(until)},
+    {"before-target", 0, "LABEL", "its target, where that is another", store_word,
+     EARLIER(targets)},
+    {0},
+};
+
 const struct command diff_command = {
     .name = "diff",
     .rank = 60,
@@ -50,12 +67,15 @@ const struct command diff_command = {
             {"flamefold diff baseline latest -o diff.svg",
              "a table, and a differential flamegraph"},
             {"flamefold diff baseline latest --fail-over 25 --markdown", "a verdict, for CI"},
+            {"flamefold diff runs --target etl --since 1h",
+             "the daemon's last hour, against the one before"},
             {0},
         },
     .groups =
         (const struct option_group[]){
             {"Comparison", diff_option_specs, 0},
             INPUT_OPTION_GROUPS(offsetof(struct diff_options, input)),
+            {"The earlier range of windows", earlier_specs, 0},
             RENDER_OPTION_GROUPS(offsetof(struct diff_options, render)),
             {0},
         },

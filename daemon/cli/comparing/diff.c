@@ -3,6 +3,7 @@
 #include "core/base/output.h"
 #include "core/base/text.h"
 #include "daemon/cli/command.h"
+#include "daemon/cli/comparing/ranges.h"
 #include "daemon/cli/comparing/wording.h"
 #include "daemon/cli/desktop.h"
 #include "daemon/cli/table.h"
@@ -59,6 +60,7 @@ const struct option_spec diff_option_specs[] = {
 void diff_options_deinit(struct diff_options *options)
 {
     free(options->outputs.items);
+    free(options->earlier.targets.items);
     input_options_deinit(&options->input);
 }
 
@@ -103,9 +105,10 @@ struct error *diff_check(const struct diff_options *options)
 }
 
 static struct error *read_side(const struct diff_options *options, char *const *operand,
-                               struct profile **out)
+                               const struct window_options *windows, struct profile **out)
 {
     struct input_options input = options->input;
+    input.windows = *windows;
     const struct filter *filter = &input.filters.filter;
     input.filters.filter.allow_empty = true;
     TRY(inputs_read(operand, 1, &input, false, out));
@@ -224,14 +227,17 @@ struct error *diff_run(const struct diff_options *options, char *const *operands
 {
     ARRAY_EACH (output, options->outputs)
         TRY(inputs_check_survive(*output, operands, SIDE_COUNT, &options->input));
+    __attribute__((cleanup(side_ranges_deinit))) struct side_ranges ranges;
+    TRY(side_ranges_init(&ranges, operands, &options->earlier, &options->input.windows));
     struct profile *profiles[SIDE_COUNT] = {0};
-    struct error *error = read_side(options, &operands[BEFORE], &profiles[BEFORE]);
+    struct error *error =
+        read_side(options, &operands[BEFORE], &ranges.windows[BEFORE], &profiles[BEFORE]);
     if (!error)
-        error = read_side(options, &operands[AFTER], &profiles[AFTER]);
+        error = read_side(options, &operands[AFTER], &ranges.windows[AFTER], &profiles[AFTER]);
     if (!error)
         error = check_something_passes(options, profiles);
     if (!error)
-        error = compare_profiles(options, operands, profiles, status);
+        error = compare_profiles(options, ranges.names, profiles, status);
     EACH_SIDE (side)
         profile_free(profiles[side]);
     return error;

@@ -12,6 +12,7 @@ struct diff_options {
     bool json, markdown, open;
     uint32_t most_rows;
     struct input_options input;
+    struct window_options earlier; /* the windows of the first input */
     struct render_options render;
 };
 

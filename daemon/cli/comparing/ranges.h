@@ -1,0 +1,19 @@
+/* The two sides of a comparison, where either may be a range of the daemon's windows. */
+#pragma once
+
+#include "core/profile/comparison/differential.h"
+#include "daemon/cli/window_input.h"
+
+struct side_ranges {
+    struct window_options windows[SIDE_COUNT]; /* all zeroes for a side that is one run */
+    char *names[SIDE_COUNT + 1];               /* to show for the inputs */
+    char *earlier_since, *earlier_until;
+};
+
+/* What `before` leaves out is taken from `after`; and where both would be the same, the earlier
+ * range is the one of equal length just before the later. Call side_ranges_deinit even if it fails.
+ */
+MUST_CHECK struct error *side_ranges_init(struct side_ranges *ranges, char *const *operands,
+                                          const struct window_options *before,
+                                          const struct window_options *after);
+void side_ranges_deinit(struct side_ranges *ranges);

@@ -1,0 +1,341 @@
+#include "daemon/cli/window_input.h"
+
+#include "core/base/clock.h"
+#include "core/base/files.h"
+#include "core/base/moment.h"
+#include "core/base/text.h"
+#include "core/profile/filter.h"
+#include "core/profile/merge.h"
+#include "daemon/store/run_directory.h"
+#include "daemon/store/windows.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+enum { MOST_TICKS = 4000000, MOST_NOTES = 10, MOST_LISTED_TARGETS = 20, MOST_WARNINGS = 5 };
+
+#define FIELD(name) .offset = offsetof(struct window_options, name)
+
+const struct option_spec window_option_specs[] = {
+    {"target", 0, "LABEL", "merge the daemon's windows of this target; may be repeated", store_word,
+     FIELD(targets)},
+    {"since", 0, "WHEN", "from this time: 2h (ago), 22:00, 'yesterday 22:00', a date, or @UNIX",
+     store_text, FIELD(since)},
+    {"until", 0, "WHEN", "up to this time", store_text, FIELD(until)},
+    {0},
+};
+
+/* The same for all of one command, so that "1h" means one thing. */
+static int64_t command_time(void)
+{
+    static int64_t now;
+    return now ?: (now = clock_read(CLOCK_REALTIME));
+}
+
+struct error *window_range_of(const struct window_options *options, struct window_range *range)
+{
+    *range = (struct window_range){0, INT64_MAX};
+    struct error *error;
+    if (options->since && (error = parse_moment(options->since, command_time(), 0, &range->since)))
+        return error_context(error, "--since");
+    if (options->until &&
+        (error = parse_moment(options->until, command_time(), range->since, &range->until)))
+        return error_context(error, "--until");
+    if (range->until <= range->since)
+        return error_remedy(error_new("--until (%s) is not after --since (%s)",
+                                      format_moment(range->until).text,
+                                      format_moment(range->since).text),
+                            "give the earlier time first, as in --since 2h --until 1h");
+    return NULL;
+}
+
+char *window_options_describe(const struct window_options *options)
+{
+    struct buffer words = {0};
+    ARRAY_EACH (target, options->targets) {
+        AUTO_FREE char *quoted = text_quote_command((char *[]){*target, NULL});
+        buffer_format(&words, " --target %s", quoted);
+    }
+    struct window_range range;
+    error_free(window_range_of(options, &range));
+    if (options->since)
+        buffer_format(&words, " --since @%s", format_decimal(range.since, 9).text);
+    if (options->until)
+        buffer_format(&words, " --until @%s", format_decimal(range.until, 9).text);
+    return buffer_take_text(&words);
+}
+
+static void notice_window(void *found, const char *name)
+{
+    struct window window;
+    if (!*(bool *)found && window_id_parse(name, &window)) {
+        window_deinit(&window);
+        *(bool *)found = true;
+    }
+}
+
+bool directory_has_windows(const char *path)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool found = false;
+    return fd >= 0 && directory_visit(fd, notice_window, &found) && found;
+}
+
+struct merger {
+    const char *runs_dir;
+    int runs_fd;
+    struct window_range range;
+    struct read_options reading;
+    struct string_table labels, merged_labels; /* of all windows, and of those taken */
+    struct profile *profile;
+    int64_t total; /* for profile_merge_at */
+    uint32_t merged, skipped, open;
+    struct error *first_failure;
+};
+
+PRINTF_LIKE(2) static void warn(const struct merger *merger, const char *format, ...)
+{
+    AUTO_FREE char *message = FORMAT_ARGUMENTS(format);
+    if (merger->reading.warn)
+        merger->reading.warn(message);
+}
+
+/* The daemon may rename the journal between our tries. Without an error, *out is NULL for a window
+ * that has nothing yet, or that retention has just deleted. */
+static struct error *read_window(const struct merger *merger, const struct window *window,
+                                 bool needs_ticks, bool *is_open, struct profile **out)
+{
+    static const char *const names[] = {RUN_PROFILE, RUN_JOURNAL, RUN_PROFILE};
+    *out = NULL;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        AUTO_CLOSE int fd = window_open_file(merger->runs_fd, window->id, names[i]);
+        int code = errno;
+        AUTO_FREE char *path =
+            must_format("%s/%s/profiles/%s", merger->runs_dir, window->id, names[i]);
+        if (fd < 0 && code == ENOENT)
+            continue;
+        if (fd < 0)
+            return error_remedy(error_system(code, "cannot open %s", path),
+                                "run this as the daemon's user, or with sudo");
+        *is_open = strcmp(names[i], RUN_JOURNAL) == 0;
+        struct read_options reading = merger->reading;
+        reading.keep_ticks |= needs_ticks;
+        reading.warn = *is_open ? NULL : reading.warn;
+        struct error *error = profile_read(fd, path, &reading, out);
+        if (error && *is_open)
+            error_free(error);
+        return *is_open ? NULL : error;
+    }
+    return NULL;
+}
+
+/* Leaves NULL if it is all outside. */
+static struct error *cut_to_range(struct window_range range, struct profile **profile)
+{
+    int64_t start = (*profile)->info.start_unix_time, duration = (*profile)->info.duration;
+    struct filter filter = {.from = MAX(range.since - start, 0),
+                            .to = range.until - start < duration ? range.until - start : 0,
+                            .allow_empty = true};
+    bool is_outside = range.until <= start || filter.from >= duration;
+    struct profile *cut = NULL;
+    if (!is_outside && !filter.from && !filter.to)
+        return NULL;
+    struct error *error = is_outside ? NULL : profile_filter(*profile, &filter, &cut);
+    profile_free(*profile);
+    *profile = cut;
+    if (cut)
+        cut->info.start_unix_time = start + filter.from;
+    return error;
+}
+
+static void drop_times(struct profile *profile)
+{
+    struct span_table *spans = &profile->spans;
+    spans->dropped_events = span_sum(spans->dropped_events, spans->events.count);
+    spans->unjoined_events = span_sum(spans->unjoined_events, spans->events.count);
+    profile->ticks.count = spans->events.count = spans->fields.count = 0;
+}
+
+/* Takes `next`. */
+static struct error *add_profile(struct merger *merger, struct profile *next)
+{
+    struct profile *profile = merger->profile;
+    if (!merger->reading.keep_ticks)
+        next->ticks.count = next->spans.events.count = next->spans.fields.count = 0;
+    if (!profile) {
+        merger->profile = next;
+        return NULL;
+    }
+    if (profile->notes.count >= MOST_NOTES)
+        next->notes.count = 0;
+    struct error *error = profile_merge_at(
+        profile, next, next->info.start_unix_time - profile->info.start_unix_time, &merger->total);
+    profile_free(next);
+    if (profile->ticks.count + profile->spans.events.count > MOST_TICKS) {
+        warn(merger, "the range has over 4,000,000 samples and spans, so their times are left out: "
+                     "for a timeline, narrow it with --since and --until");
+        drop_times(profile);
+        merger->reading.keep_ticks = false;
+    }
+    return error;
+}
+
+static struct error *add_window(struct merger *merger, struct window *window)
+{
+    struct window_range range = merger->range;
+    bool is_bounded = range.since > window->start || range.until != INT64_MAX;
+    bool has_facts = is_bounded && window_read_facts(merger->runs_fd, window);
+    if (has_facts && (window->end <= range.since || window->start >= range.until))
+        return NULL;
+    bool is_within =
+        has_facts && window->start >= range.since && window->end + SECOND < range.until;
+    bool is_open = false;
+    struct profile *next;
+    struct error *error = read_window(merger, window, is_bounded && !is_within, &is_open, &next);
+    if (next)
+        error = cut_to_range(range, &next);
+    if (error && merger->skipped++ < MOST_WARNINGS && error->code != EACCES)
+        warn(merger, "a window is left out: %s", error->message);
+    merger->first_failure = error_first(merger->first_failure, error);
+    if (!next)
+        return NULL;
+    next->info.partial &= !is_open;
+    merger->open += is_open;
+    merger->merged++;
+    string_table_add(&merger->merged_labels, window->target, strlen(window->target));
+    if (!(error = add_profile(merger, next)))
+        return NULL;
+    return error_remedy(error_context(error, "cannot merge %s", window->id),
+                        "choose one --target, and a range in which its clock did not change");
+}
+
+static bool is_wanted(const struct word_list *targets, const char *label)
+{
+    ARRAY_EACH (target, *targets)
+        if (strcmp(*target, label) == 0)
+            return true;
+    return targets->count == 0;
+}
+
+/* A target's windows do not overlap, so the names alone rule out most of those before the range. */
+static void keep_candidates(struct merger *merger, const struct word_list *targets,
+                            struct window_list *windows)
+{
+    ARRAY(bool) has_earliest = {0};
+    for (uint32_t i = windows->count; i-- > 0;) {
+        struct window *window = &windows->items[i];
+        uint32_t label = string_table_add(&merger->labels, window->target, strlen(window->target));
+        ARRAY_EXTEND(has_earliest, (size_t)label + 1);
+        bool is_kept = !has_earliest.items[label] && window->start < merger->range.until &&
+                       is_wanted(targets, window->target);
+        has_earliest.items[label] |= window->start + SECOND <= merger->range.since;
+        if (!is_kept)
+            window_deinit(window);
+    }
+    free(has_earliest.items);
+}
+
+static char *list_labels(const struct string_table *labels)
+{
+    struct buffer list = {0};
+    for (uint32_t i = 1; i < MIN(labels->entries.count, MOST_LISTED_TARGETS + 1); i++)
+        buffer_format(&list, "%s%s", i > 1 ? ", " : "", labels->entries.items[i].text);
+    if (labels->entries.count > MOST_LISTED_TARGETS + 1)
+        buffer_add_text(&list, " and more");
+    return buffer_take_text(&list);
+}
+
+static struct error *check_targets(struct merger *merger, const struct word_list *targets)
+{
+    AUTO_FREE char *known = list_labels(&merger->labels);
+    uint32_t count = merger->labels.entries.count;
+    ARRAY_EACH (target, *targets)
+        if (string_table_add(&merger->labels, *target, strlen(*target)) >= count || !**target)
+            return error_remedy(
+                error_new("%s has no window of the target '%s'", merger->runs_dir, *target),
+                "its targets are: %s", known);
+    return NULL;
+}
+
+static struct error *choose(struct merger *merger, const struct window_options *options,
+                            struct window_list *windows)
+{
+    if (windows->count == 0)
+        return error_remedy(error_new("%s has no windows of a daemon", merger->runs_dir),
+                            "name the directory that flamefold daemon writes to");
+    struct short_text first = format_moment(windows->items[0].start);
+    struct short_text last = format_moment(windows->items[windows->count - 1].start);
+    keep_candidates(merger, &options->targets, windows);
+    TRY(check_targets(merger, &options->targets));
+    ARRAY_EACH (window, *windows) {
+        struct error *error = window->id ? add_window(merger, window) : NULL;
+        if (error) {
+            error->code = EINVAL;
+            return error;
+        }
+    }
+    if (merger->profile)
+        return NULL;
+    if (merger->first_failure) {
+        struct error *error = merger->first_failure;
+        merger->first_failure = NULL;
+        error->code = error->code ?: EIO;
+        return error;
+    }
+    return error_remedy(
+        error_new("no window%s is in that range", options->targets.count ? " of that target" : ""),
+        "those in %s began from %s to %s; a target has none while it is idle", merger->runs_dir,
+        first.text, last.text);
+}
+
+static void describe_result(const struct merger *merger, const struct window_options *options)
+{
+    struct profile *profile = merger->profile;
+    AUTO_FREE char *labels = list_labels(&merger->merged_labels);
+    int64_t start = profile->info.start_unix_time;
+    uint32_t others = profile->notes.count;
+    profile_add_note(profile, "%s window%s of %s, from %s to %s%s.",
+                     format_count(merger->merged).text, merger->merged == 1 ? "" : "s", labels,
+                     format_moment(start).text, format_moment(start + profile->info.duration).text,
+                     merger->open ? "; the last is still open" : "");
+    profile_put_last_note_first(profile, others);
+    if (merger->skipped > 0) {
+        profile->info.partial = true;
+        profile_add_note(profile, "%s could not be read, and are left out.",
+                         merger->skipped == 1 ? "The samples of one window" : "Some windows");
+        warn(merger, "%u of the windows could not be read", merger->skipped);
+    }
+    if (options->targets.count == 0 && merger->merged_labels.entries.count > 2)
+        warn(merger,
+             "this merges the targets %s, and a process in two of them counts twice: "
+             "choose with --target",
+             labels);
+}
+
+struct error *windows_read(const char *runs_dir, const struct window_options *options,
+                           const struct read_options *reading, struct profile **out)
+{
+    struct merger merger = {.runs_dir = runs_dir, .reading = *reading};
+    TRY(window_range_of(options, &merger.range));
+    AUTO_CLOSE int fd = merger.runs_fd = open(runs_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return error_remedy(error_system(errno, "cannot open %s", runs_dir),
+                            errno == EACCES ? "run this as the daemon's user, or with sudo"
+                                            : "name the directory that flamefold daemon writes to");
+    string_table_init(&merger.labels);
+    string_table_init(&merger.merged_labels);
+    struct window_list windows = {0};
+    struct error *error = windows_list(fd, &windows);
+    if (!error && (error = choose(&merger, options, &windows)))
+        error->code = error->code ?: ENODATA;
+    if (error)
+        profile_free(merger.profile);
+    else
+        describe_result(&merger, options);
+    *out = error ? NULL : merger.profile;
+    error_free(merger.first_failure);
+    window_list_deinit(&windows);
+    string_table_deinit(&merger.labels);
+    string_table_deinit(&merger.merged_labels);
+    return error;
+}
