@@ -9,6 +9,8 @@ pkg_check_modules(LIBYAML REQUIRED IMPORTED_TARGET yaml-0.1)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(LIBUNWIND REQUIRED IMPORTED_TARGET libunwind-generic)
 pkg_check_modules(LIBEVENT REQUIRED IMPORTED_TARGET libevent_core libevent_extra)
+# Only its header: it is loaded when it is needed.
+pkg_check_modules(LIBCURL REQUIRED libcurl>=7.66)
 
 find_library(LIBPFM_LIBRARY pfm REQUIRED)
 

@@ -1,5 +1,6 @@
 flamefold_component(daemon collector symbolizer render PkgConfig::LIBYAML PkgConfig::JANSSON
-  PkgConfig::LIBEVENT)
+  PkgConfig::LIBEVENT ${CMAKE_DL_LIBS})
+target_include_directories(daemon SYSTEM PRIVATE ${LIBCURL_INCLUDE_DIRS})
 
 # Each file cli/commands/NAME.c defines NAME_command.
 file(GLOB command_files CONFIGURE_DEPENDS cli/commands/*.c)

@@ -21,6 +21,8 @@ struct push_settings {
 };
 
 void push_settings_deinit(struct push_settings *settings);
+/* With the defaults filled in. */
+struct push_settings push_settings_copy(const struct push_settings *settings);
 bool push_settings_equal(const struct push_settings *a, const struct push_settings *b);
 /* Reads the files, and contacts nobody. After an error *key is the field at fault, such as "url".
  */
