@@ -22,7 +22,7 @@ export default [
     languageOptions: { sourceType: "script", globals: globals.browser },
   },
   // These are embedded as one module, without their imports.
-  { files: ["render/assets/viewer/**"], languageOptions: { sourceType: "module" } },
+  { files: ["render/assets/{viewer,daemon}/**"], languageOptions: { sourceType: "module" } },
   // A browser test runs in node, and passes functions to the page.
   { files: ["tests/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

@@ -10,6 +10,8 @@ foreach(file ${command_files})
 endforeach()
 file(CONFIGURE OUTPUT command_list.inc CONTENT "${command_list}")
 target_include_directories(daemon PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+# For the embedded assets.
+target_include_directories(daemon PRIVATE ${PROJECT_BINARY_DIR}/render)
 
 add_executable(flamefold main.c)
 target_link_libraries(flamefold PRIVATE daemon)

@@ -135,6 +135,11 @@ void files_set_owner(uid_t user, gid_t group)
     owner.group = group;
 }
 
+void files_unset_owner(void)
+{
+    owner.is_set = false;
+}
+
 void file_give_to_owner(int fd)
 {
     /* Some file systems have no owners. The file is still worth having. */

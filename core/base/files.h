@@ -36,6 +36,8 @@ MUST_CHECK bool directory_visit(int fd, void (*visit)(void *context, const char 
 
 /* From now on, what directory_create and output_open create belongs to this user. */
 void files_set_owner(uid_t user, gid_t group);
+/* Undoes that. */
+void files_unset_owner(void);
 /* Gives a new file to that user, if there is one. */
 void file_give_to_owner(int fd);
 

@@ -21,6 +21,12 @@ NEVER_NULL char *text_quote_command(char *const *argv);
 
 const char *path_base_name(const char *path);
 
+/* NULL equals only NULL. */
+static inline bool text_equal_or_null(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
 static inline bool text_starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;

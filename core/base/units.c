@@ -66,6 +66,20 @@ struct short_text format_duration(int64_t nanoseconds)
     return format_scaled(nanoseconds, units, COUNT_OF(units));
 }
 
+struct short_text format_age(int64_t nanoseconds)
+{
+    static const struct unit units[] = {{"min", 60e9}, {"h", 3600e9}, {"d", 86400e9}};
+    double time = (double)nanoseconds;
+    if (time <= 90e9)
+        return format_duration(nanoseconds);
+    const struct unit *unit = units;
+    while (unit < units + COUNT_OF(units) - 1 && time >= unit[1].size)
+        unit++;
+    struct short_text out;
+    snprintf(out.text, sizeof out.text, "%g %s", round(10 * time / unit->size) / 10, unit->name);
+    return out;
+}
+
 struct short_text format_bytes(int64_t bytes)
 {
     static const struct unit units[] = {

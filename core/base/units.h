@@ -13,6 +13,7 @@ struct short_text {
 
 struct short_text format_count(int64_t count);          /* 12,345 */
 struct short_text format_duration(int64_t nanoseconds); /* 1.25 s, 340 ms */
+struct short_text format_age(int64_t nanoseconds);      /* the same, up to 90 s; then 2.5 h, 7 d */
 struct short_text format_bytes(int64_t bytes);          /* 1.50 MiB */
 /* Exactly value / 10^decimals, for programs to read: 1234.5. At most 18 decimals. */
 struct short_text format_decimal(int64_t value, uint32_t decimals);

@@ -12,21 +12,6 @@
 
 enum { CANNOT_BECOME_INVOKER = 126, CANNOT_FIND_CARGO = 127, READ_SIZE = 1 << 16 };
 
-void text_list_add(struct text_list *list, const char *format, ...)
-{
-    ARRAY_PUSH(*list, FORMAT_ARGUMENTS(format));
-    ARRAY_PUSH(*list, NULL);
-    list->count--;
-}
-
-void text_list_deinit(struct text_list *list)
-{
-    ARRAY_EACH (text, *list)
-        free(*text);
-    free(list->items);
-    *list = (struct text_list){0};
-}
-
 void cargo_call_deinit(struct cargo_call *call)
 {
     text_list_deinit(&call->arguments);

@@ -4,21 +4,12 @@
 #include "core/base/array.h"
 #include "core/base/buffer.h"
 #include "core/base/error.h"
+#include "core/base/text_list.h"
 
 #include <stdbool.h>
 
 /* Set where we went through sudo ourselves, and brought the user's environment along. */
 #define ENVIRONMENT_KEPT_VARIABLE "FLAMEFOLD_ENVIRONMENT_KEPT"
-
-/* It owns its texts. Once it has any, items ends with NULL. */
-struct text_list {
-    char **items;
-    uint32_t count, capacity;
-};
-
-PRINTF_LIKE(2) void text_list_add(struct text_list *list, const char *format, ...);
-void text_list_deinit(struct text_list *list);
-#define AUTO_TEXT_LIST __attribute__((cleanup(text_list_deinit)))
 
 struct cargo_call {
     struct text_list arguments;

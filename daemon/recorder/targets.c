@@ -69,19 +69,18 @@ char *target_program_path(pid_t pid)
     return must_strdup(path);
 }
 
-static bool has_name(pid_t pid, const struct proc_stat *status, const char *name)
+bool target_has_name(pid_t pid, const char *process_name, const char *program, const char *name)
 {
-    AUTO_FREE char *program = target_program_path(pid);
     if (strchr(name, '/')) {
         AUTO_FREE char *wanted = realpath(name, NULL);
         if (strcmp(program, wanted ? wanted : name) == 0)
             return true;
     }
-    if (strcmp(status->name, name) == 0 || strcmp(path_base_name(program), name) == 0)
+    if (strcmp(process_name, name) == 0 || strcmp(path_base_name(program), name) == 0)
         return true;
     /* The kernel cuts names short. The whole one is in the command line, second for a script. */
     AUTO_BUFFER struct buffer words = {0};
-    if (strncmp(status->name, name, KERNEL_NAME_LENGTH) != 0 ||
+    if (strncmp(process_name, name, KERNEL_NAME_LENGTH) != 0 ||
         !proc_read(pid, 0, "cmdline", &words))
         return false;
     for (const char *word = buffer_text(&words); word < words.data + words.size;
@@ -105,7 +104,8 @@ struct error *targets_add_named(struct pid_list *targets, const char *name)
             !proc_live_thread(*pid))
             continue;
         nearest_word_consider(&nearest, arena_strndup(&names, status.name, strlen(status.name)));
-        if (!*name || !has_name(*pid, &status, name))
+        AUTO_FREE char *program = target_program_path(*pid);
+        if (!*name || !target_has_name(*pid, status.name, program, name))
             continue;
         struct error *error = add_process(targets, *pid);
         found |= !error;

@@ -8,7 +8,21 @@
 struct event_base;
 struct service_status;
 struct web;
-struct web_limits;
+
+struct web_limits {
+    uint32_t connections;
+    uint32_t request_bytes;
+    int64_t request_time; /* from connecting until the request is whole */
+    int64_t flush_time;   /* that the monitor may take to put its samples on disk */
+    uint32_t merges;      /* at once; the rest wait */
+    int64_t merge_time;   /* with the waiting */
+    int64_t merge_memory; /* of each */
+    int64_t answer_bytes; /* of one merge. None starts while as much again is still being sent. */
+    int64_t answer_time;  /* for the client to take it */
+    int64_t live_time;    /* the longest live profile */
+};
+
+extern const struct web_limits web_usual_limits;
 
 /* What the server asks of the daemon. None of these may block. */
 struct web_host {
@@ -51,4 +65,4 @@ MUST_CHECK struct error *web_reload(struct web *web, const struct web_options *o
 const char *web_url(const struct web *web);
 
 /* Tell it of every ticket that comes back, failed or not; it ignores those of others. */
-void web_flushed(struct web *web, uint64_t ticket);
+void web_flushed(struct web *web, uint64_t ticket, const struct error *failure);

@@ -1,0 +1,16 @@
+#include "core/base/text_list.h"
+
+void text_list_add(struct text_list *list, const char *format, ...)
+{
+    ARRAY_PUSH(*list, FORMAT_ARGUMENTS(format));
+    ARRAY_PUSH(*list, NULL);
+    list->count--;
+}
+
+void text_list_deinit(struct text_list *list)
+{
+    ARRAY_EACH (text, *list)
+        free(*text);
+    free(list->items);
+    *list = (struct text_list){0};
+}

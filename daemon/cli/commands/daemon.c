@@ -1,0 +1,127 @@
+#include "core/base/units.h"
+#include "daemon/cli/command.h"
+#include "daemon/cli/symbol_options.h"
+#include "daemon/cli/table.h"
+#include "daemon/cli/target_options.h"
+#include "daemon/service/service.h"
+
+struct daemon_settings {
+    struct config_options config;
+    struct target_options targets;
+    struct symbol_settings symbols;
+    bool check;
+};
+
+static void print_config(const struct service_config *config)
+{
+    const struct retention *keep = &config->retention;
+    table_print_line(CELL_PLAIN, "Windows of %s go to %s.", format_age(config->window).text,
+                     config->runs_dir);
+    table_print_line(CELL_PLAIN, "Retention: age %s, count %s, bytes %s.",
+                     keep->age ? format_age(keep->age).text : "none",
+                     keep->count ? format_count(keep->count).text : "none",
+                     keep->bytes ? format_bytes(keep->bytes).text : "none");
+    table_print_line(CELL_PLAIN, "HTTP: %s%s.", config->listen ? config->listen : "off",
+                     config->listen && config->token_file ? ", with a token" : "");
+    table_print_line(CELL_PLAIN, "Pushing: %s.", config->push.url ? "on" : "off");
+    ARRAY_EACH (spec, config->targets)
+        table_print_line(CELL_PLAIN, "Target %s: %s %s, on the %s clock at %lld Hz%s.",
+                         spec->label ? spec->label : spec->match, match_kind_names[spec->kind],
+                         spec->match, sample_clock_names[spec->clock], (long long)spec->frequency,
+                         spec->children ? "" : ", without children");
+}
+
+static struct error *check(const struct config_options *options)
+{
+    __attribute__((cleanup(config_deinit))) struct service_config config;
+    TRY(config_load(&config, options, NULL));
+    print_config(&config);
+    return table_finish_output();
+}
+
+static struct error *serve(struct daemon_settings *settings, const struct word_list *operands)
+{
+    if (operands->count > 0)
+        return error_remedy(error_new("daemon takes no operand, but got '%s'", operands->items[0]),
+                            "name a program with --name, or a file with --config; the daemon "
+                            "launches nothing");
+    TRY(target_options_to_specs(&settings->targets, &settings->config.targets));
+    struct symbolizer_options symbols = symbol_settings_to_options(&settings->symbols);
+    settings->config.debug_dirs = symbols.debug_dirs;
+    settings->config.debug_dir_count = symbols.debug_dir_count;
+    return settings->check ? check(&settings->config) : service_run(&settings->config, &symbols);
+}
+
+static int run(const struct command *command, char **argv)
+{
+    struct daemon_settings settings = {0};
+    struct parsed_arguments arguments = {0};
+    int status;
+    if (command_parse(command, argv, &settings, &arguments, &status))
+        status = command_finish(command, serve(&settings, &arguments.operands));
+    free(arguments.operands.items);
+    target_specs_deinit(&settings.config.targets);
+    target_options_deinit(&settings.targets);
+    symbol_settings_deinit(&settings.symbols);
+    return status;
+}
+
+#define STORE_WITH(name, parser)                                                                   \
+    static struct error *name(UNUSED const struct option_spec *option, const char *value,          \
+                              void *field)                                                         \
+    {                                                                                              \
+        return parser(value, field);                                                               \
+    }
+STORE_WITH(store_window, config_parse_window)
+STORE_WITH(store_age, config_parse_age)
+STORE_WITH(store_count, config_parse_count)
+STORE_WITH(store_bytes, config_parse_bytes)
+
+#define FIELD(name) .offset = offsetof(struct daemon_settings, name)
+
+static const struct option_spec specs[] = {
+    {"config", 0, "FILE", "read targets and settings from this YAML file; options overrule it",
+     store_text, FIELD(config.file)},
+    {"check", 0, NULL, "only check the configuration, and say what it means", store_switch,
+     FIELD(check)},
+    {"window", 0, "TIME", "the length of a window (60s)", store_window, FIELD(config.window)},
+    {"runs-dir", 0, "DIR", "where the windows go (runs)", store_text, FIELD(config.runs_dir)},
+    {"keep-for", 0, "TIME", "delete older windows; or none (7d)", store_age,
+     FIELD(config.retention.age)},
+    {"keep-windows", 0, "N", "keep at most N windows (none)", store_count,
+     FIELD(config.retention.count)},
+    {"keep-bytes", 0, "SIZE", "keep at most this much of them; or none (2GiB)", store_bytes,
+     FIELD(config.retention.bytes)},
+    {"listen", 0, "ADDRESS", "serve a page, pprof and metrics on PORT or HOST:PORT", store_text,
+     FIELD(config.listen)},
+    {"token-file", 0, "FILE", "require the token in this file; needed beyond loopback", store_text,
+     FIELD(config.token_file)},
+    {0},
+};
+
+const struct command daemon_command = {
+    .name = "daemon",
+    .rank = 55,
+    .summary = "keep profiling, and write a run for each window of time",
+    .usage = "[--config FILE] [-p PID] [--name NAME] [OPTION...]",
+    .description =
+        "It picks up matching processes as they start, and writes runs/window_TIME_LABEL for "
+        "each target and window. It stays in the foreground and logs to standard error. SIGHUP "
+        "reads the configuration again; SIGTERM writes the open windows and ends it.\n\n"
+        "Each of -p, --name, --exe and --cgroup may be repeated, and makes a target of its own.",
+    .examples =
+        (const struct command_example[]){
+            {"flamefold daemon --name postgres --listen 7117", "with a page on localhost:7117"},
+            {"flamefold view runs --target postgres --since 2h", "what it saw"},
+            {0},
+        },
+    .groups =
+        (const struct option_group[]){
+            {"Targets", target_option_specs, offsetof(struct daemon_settings, targets)},
+            {"Service", specs, 0},
+            {SYMBOL_OPTIONS_TITLE, symbol_options, offsetof(struct daemon_settings, symbols)},
+            {0},
+        },
+    .failure_status = EXIT_BAD_INPUT,
+    .run = run,
+};

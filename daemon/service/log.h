@@ -1,0 +1,10 @@
+/* The daemon's log: one line an event, on standard error. Any thread may call these. */
+#pragma once
+
+#include "core/base/error.h"
+
+PRINTF_LIKE(1) void log_event(const char *format, ...);
+/* The text, and then the error's message and remedy, all on one line. */
+PRINTF_LIKE(2) void log_failure(const struct error *error, const char *format, ...);
+/* For the hooks of other parts. */
+void log_hook(void *context, const char *line);

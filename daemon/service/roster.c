@@ -1,0 +1,361 @@
+#include "daemon/service/roster.h"
+
+#include "core/base/clock.h"
+#include "core/base/text.h"
+#include "daemon/recorder/targets.h"
+#include "daemon/service/log.h"
+#include "daemon/service/loop.h"
+#include "daemon/service/process_scan.h"
+
+#include <unistd.h>
+
+struct target {
+    struct target_spec spec;
+    char *label;
+    target_id id;
+    bool added_by_ctl;
+    uint64_t start_ticks; /* of a PID's process, if it was there */
+    char *real_path;      /* of an executable, if it was there when we last looked */
+};
+
+struct roster {
+    struct monitor *monitor;
+    ARRAY(struct target) targets;
+    struct process_scan scan;
+    struct event *timer;
+};
+
+bool cgroup_text_matches(const char *text, const char *path)
+{
+    AUTO_FREE char *lines = must_strdup(text);
+    size_t length = strlen(path);
+    for (char *rest = lines, *line; (line = strsep(&rest, "\n"));) {
+        /* ID:CONTROLLERS:PATH */
+        const char *own = strstr(line, ":/");
+        for (const char *slash = own ? own + 1 : NULL; slash; slash = strchr(slash + 1, '/')) {
+            const char *start = *path == '/' ? slash : slash + 1;
+            if (strncmp(start, path, length) == 0 &&
+                (!start[length] || start[length] == '/' || path[length - 1] == '/'))
+                return true;
+            if (*path == '/')
+                break;
+        }
+    }
+    return false;
+}
+
+static void resolve_path(struct target *target)
+{
+    free(target->real_path);
+    target->real_path = realpath(target->spec.match, NULL);
+}
+
+static bool runs_executable(struct target *target, const char *program)
+{
+    if (strcmp(program, target->spec.match) == 0)
+        return true;
+    /* A deployment may have just turned a link in the path. */
+    const char *name = path_base_name(program);
+    if (strcmp(name, path_base_name(target->spec.match)) == 0 ||
+        (target->real_path && strcmp(name, path_base_name(target->real_path)) == 0))
+        resolve_path(target);
+    return text_equal_or_null(program, target->real_path);
+}
+
+/* What has been read of a process, which is only what some target needed. */
+struct candidate {
+    pid_t pid;
+    const struct proc_stat *status;
+    char *program;
+    struct buffer cgroups;
+    bool has_cgroups;
+};
+
+static bool matches(struct target *target, struct candidate *process)
+{
+    if (target->spec.kind == MATCH_PID)
+        return false;
+    if (target->spec.kind == MATCH_CGROUP) {
+        if (!process->has_cgroups)
+            process->has_cgroups = proc_read(process->pid, 0, "cgroup", &process->cgroups);
+        return cgroup_text_matches(buffer_text(&process->cgroups), target->spec.match);
+    }
+    if (!process->program)
+        process->program = target_program_path(process->pid);
+    if (target->spec.kind == MATCH_EXE)
+        return runs_executable(target, process->program);
+    return target_has_name(process->pid, process->status->name, process->program,
+                           target->spec.match);
+}
+
+static bool was_offered(const struct seen_process *process, target_id target)
+{
+    ARRAY_EACH (mark, process->marks)
+        if (*mark == target)
+            return true;
+    return false;
+}
+
+static void look_at_process(void *context, struct seen_process *process,
+                            const struct proc_stat *status)
+{
+    struct roster *roster = context;
+    struct candidate candidate = {.pid = process->pid, .status = status};
+    if (status->state == 'Z' && !proc_live_thread(process->pid))
+        return;
+    ARRAY_EACH (target, roster->targets) {
+        if (!was_offered(process, target->id) && matches(target, &candidate)) {
+            ARRAY_PUSH(process->marks, target->id);
+            monitor_add_process(roster->monitor, target->id, process->pid, status->start_ticks);
+        }
+    }
+    free(candidate.program);
+    buffer_deinit(&candidate.cgroups);
+}
+
+static void scan_processes(UNUSED int fd, UNUSED short what, void *context)
+{
+    struct roster *roster = context;
+    int64_t now = clock_now();
+    bool is_needed = false;
+    ARRAY_EACH (target, roster->targets) {
+        is_needed |= target->spec.kind != MATCH_PID;
+        if (target->spec.kind == MATCH_EXE && now >= roster->scan.next_round)
+            resolve_path(target);
+    }
+    if (is_needed)
+        loop_timer_set(roster->timer, process_scan_step(&roster->scan, now));
+}
+
+static void scan_all_processes(struct roster *roster)
+{
+    roster->scan.next_round = 0;
+    scan_processes(-1, 0, roster);
+}
+
+struct roster *roster_create(struct event_base *base, struct monitor *monitor)
+{
+    struct roster *roster = must_calloc(1, sizeof *roster);
+    roster->monitor = monitor;
+    roster->timer = loop_event(base, -1, 0, scan_processes, roster);
+    process_scan_init(&roster->scan);
+    roster->scan.look = look_at_process;
+    roster->scan.context = roster;
+    return roster;
+}
+
+static void target_deinit(struct target *target)
+{
+    target_spec_deinit(&target->spec);
+    free(target->label);
+    free(target->real_path);
+}
+
+void roster_free(struct roster *roster)
+{
+    if (!roster)
+        return;
+    ARRAY_EACH (target, roster->targets)
+        target_deinit(target);
+    free(roster->targets.items);
+    process_scan_deinit(&roster->scan);
+    event_free(roster->timer);
+    free(roster);
+}
+
+static const struct target *find_label(const struct roster *roster, const char *label)
+{
+    ARRAY_EACH (target, roster->targets)
+        if (text_equal_or_null(target->label, label))
+            return target;
+    return NULL;
+}
+
+static char *label_after_program(const struct roster *roster, pid_t pid)
+{
+    AUTO_FREE char *name = target_program_name(pid);
+    AUTO_FREE char *plain = window_label_from(name);
+    char *label = must_strdup(plain);
+    for (int clash = 0; find_label(roster, label); clash++) {
+        free(label);
+        label = clash ? must_format("%.40s-%d-%d", plain, pid, clash)
+                      : must_format("%.40s-%d", plain, pid);
+    }
+    return label;
+}
+
+/* Ties a target to the process that has its PID now, unless that is too young to be meant. */
+static void bind_to_process(struct target *target)
+{
+    struct proc_stat status;
+    pid_t pid = target->spec.pid;
+    if (!proc_read_stat(pid, 0, &status) || proc_status_number(pid, "Tgid") != pid ||
+        pid == getpid()) {
+        log_failure(NULL, "%s: there is no process %d", target->label, pid);
+        return;
+    }
+    int64_t started = clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) +
+                      (int64_t)status.start_ticks * (SECOND / sysconf(_SC_CLK_TCK));
+    if (target->spec.written && started > target->spec.written + SECOND) {
+        log_failure(NULL,
+                    "%s: process %d (%s) is younger than the configuration, so its PID has been "
+                    "reused; if it is the one meant, save the file again and reload",
+                    target->label, pid, status.name);
+        return;
+    }
+    target->start_ticks = status.start_ticks;
+}
+
+static void offer_pid(const struct roster *roster, const struct target *target)
+{
+    if (target->start_ticks)
+        monitor_add_process(roster->monitor, target->id, target->spec.pid, target->start_ticks);
+}
+
+static void add_target(struct roster *roster, const struct target_spec *spec, bool by_ctl)
+{
+    struct target target = {
+        .spec = target_spec_copy(spec),
+        .label = spec->label ? must_strdup(spec->label) : label_after_program(roster, spec->pid),
+        .added_by_ctl = by_ctl,
+    };
+    target.id = monitor_add_target(
+        roster->monitor,
+        &(struct target_settings){target.label, spec->clock, spec->frequency, spec->children});
+    log_event("%s: added, for %s %s, on the %s clock at %lld Hz", target.label,
+              match_kind_names[spec->kind], spec->match, sample_clock_names[spec->clock],
+              (long long)spec->frequency);
+    if (spec->kind == MATCH_PID)
+        bind_to_process(&target);
+    offer_pid(roster, &target);
+    ARRAY_PUSH(roster->targets, target);
+}
+
+static struct target *find_spec(const struct roster *roster, const struct target_spec *spec)
+{
+    ARRAY_EACH (target, roster->targets)
+        if (target_spec_equal(&target->spec, spec))
+            return target;
+    return NULL;
+}
+
+/* Those with labels go first, so that a label that is made up takes none of theirs. */
+static void add_missing(struct roster *roster, const struct target_specs *specs, bool by_ctl)
+{
+    for (int labelled = 1; labelled >= 0; labelled--)
+        ARRAY_EACH (spec, *specs)
+            if ((spec->label != NULL) == labelled && !find_spec(roster, spec))
+                add_target(roster, spec, by_ctl);
+    scan_all_processes(roster);
+}
+
+static void remove_at(struct roster *roster, uint32_t index)
+{
+    struct target *target = &roster->targets.items[index];
+    monitor_remove_target(roster->monitor, target->id);
+    log_event("%s: removed", target->label);
+    target_deinit(target);
+    memmove(target, target + 1, (--roster->targets.count - index) * sizeof *target);
+}
+
+void roster_remove(struct roster *roster, target_id target)
+{
+    for (uint32_t i = roster->targets.count; i-- > 0;)
+        if (roster->targets.items[i].id == target)
+            remove_at(roster, i);
+}
+
+static bool stays(struct target *target, const struct target_specs *specs)
+{
+    bool is_configured = false;
+    ARRAY_EACH (spec, *specs) {
+        if (target_spec_equal(spec, &target->spec))
+            is_configured = true;
+        else if (text_equal_or_null(spec->label, target->label))
+            return false;
+    }
+    target->added_by_ctl &= !is_configured;
+    bool found_no_process = target->spec.kind == MATCH_PID && !target->start_ticks;
+    return target->added_by_ctl || (is_configured && !found_no_process);
+}
+
+void roster_configure(struct roster *roster, const struct target_specs *specs)
+{
+    for (uint32_t i = roster->targets.count; i-- > 0;)
+        if (!stays(&roster->targets.items[i], specs))
+            remove_at(roster, i);
+    ARRAY_EACH (target, roster->targets)
+        offer_pid(roster, target);
+    for (struct map_entry *entry = NULL; (entry = map_next(&roster->scan.processes, entry));)
+        ((struct seen_process *)entry->pointer)->marks.count = 0;
+    add_missing(roster, specs, false);
+}
+
+struct error *roster_add(struct roster *roster, const struct target_specs *specs)
+{
+    if (roster->targets.count + specs->count > MOST_TARGETS)
+        return error_remedy(error_new("there would be more than %d targets", MOST_TARGETS),
+                            "remove some first");
+    ARRAY_EACH (spec, *specs) {
+        const struct target *other =
+            spec->label ? find_label(roster, spec->label) : find_spec(roster, spec);
+        if (other)
+            return error_remedy(error_new("there is a target '%s' already", other->label),
+                                "remove it first, or give another --label");
+    }
+    add_missing(roster, specs, true);
+    return NULL;
+}
+
+struct error *roster_find(const struct roster *roster, const char *label, target_id *out)
+{
+    enum { MOST_LISTED = 200 };
+    const struct target *found = find_label(roster, label);
+    if (found) {
+        *out = found->id;
+        return NULL;
+    }
+    AUTO_BUFFER struct buffer labels = {0};
+    ARRAY_EACH (target, roster->targets) {
+        bool is_full = labels.size > MOST_LISTED;
+        buffer_format(&labels, "%s%s", labels.size ? ", " : "", is_full ? "..." : target->label);
+        if (is_full)
+            break;
+    }
+    return error_remedy(error_new("there is no target '%.80s'", label), "the targets are: %s",
+                        labels.size ? buffer_text(&labels) : "none");
+}
+
+uint32_t roster_count(const struct roster *roster)
+{
+    return roster->targets.count;
+}
+
+static const char *state_of(const struct target *target, const struct target_figures *figures)
+{
+    struct proc_stat status;
+    if (figures->processes > 0 || figures->pids.count > 0)
+        return "sampling";
+    if (target->spec.kind == MATCH_PID &&
+        (!proc_read_stat(target->spec.pid, 0, &status) ||
+         status.start_ticks != target->start_ticks || !proc_live_thread(target->spec.pid)))
+        return "ended";
+    return figures->failure ? "failed" : "waiting";
+}
+
+void roster_read_status(const struct roster *roster, struct service_status *status)
+{
+    ARRAY_EACH (target, roster->targets) {
+        struct target_status row = {.label = must_strdup(target->label),
+                                    .match_by = match_kind_names[target->spec.kind],
+                                    .match = must_strdup(target->spec.match),
+                                    .clock = target->spec.clock,
+                                    .frequency = target->spec.frequency,
+                                    .children = target->spec.children,
+                                    .added_by_ctl = target->added_by_ctl};
+        if (!monitor_target_figures(roster->monitor, target->id, &row.figures))
+            row.figures = (struct target_figures){0};
+        row.state = state_of(target, &row.figures);
+        ARRAY_PUSH(status->targets, row);
+    }
+}

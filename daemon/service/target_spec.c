@@ -1,0 +1,110 @@
+#include "daemon/service/target_spec.h"
+
+#include "core/base/text.h"
+#include "core/base/units.h"
+#include "daemon/store/windows.h"
+
+#include <limits.h>
+
+#define CGROUP_MOUNT "/sys/fs/cgroup"
+
+const char *const match_kind_names[] = {"pid", "name", "exe", "cgroup", NULL};
+const char *const sample_clock_names[] = {"cpu", "wall", NULL};
+
+/* As /proc/PID/cgroup has it. */
+static char *tidy_cgroup(const char *path)
+{
+    if (text_starts_with(path, CGROUP_MOUNT "/"))
+        path += strlen(CGROUP_MOUNT);
+    else if (strcmp(path, CGROUP_MOUNT) == 0)
+        path = "/";
+    size_t length = strlen(path);
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    return must_strndup(path, length);
+}
+
+struct error *target_spec_init(struct target_spec *spec, enum match_kind kind, const char *match)
+{
+    if (kind == MATCH_NAME && strchr(match, '/'))
+        kind = MATCH_EXE;
+    *spec = (struct target_spec){
+        .kind = kind,
+        .match = kind == MATCH_CGROUP ? tidy_cgroup(match) : must_strdup(match),
+        .frequency = TARGET_DEFAULT_FREQUENCY,
+        .children = true,
+    };
+    if (kind == MATCH_PID) {
+        int64_t pid = 0;
+        TRY(parse_integer(match, 1, INT32_MAX, &pid));
+        spec->pid = (pid_t)pid;
+        return NULL;
+    }
+    if (!*match || strlen(match) >= PATH_MAX)
+        return error_new("the %s is %s", match_kind_names[kind], *match ? "too long" : "empty");
+    if (kind == MATCH_EXE && *match != '/')
+        return error_remedy(error_new("'%s' is not an absolute path", match),
+                            "give the program's whole path, or match it by its name");
+    AUTO_FREE char *base = must_strdup(path_base_name(spec->match));
+    if (kind == MATCH_CGROUP && text_ends_with(base, ".service"))
+        *strrchr(base, '.') = '\0';
+    spec->label = window_label_from(base);
+    return NULL;
+}
+
+struct error *target_spec_set_label(struct target_spec *spec, const char *label)
+{
+    if (!window_label_is_valid(label))
+        return error_remedy(error_new("'%.80s' cannot be a label", label),
+                            "use up to %d ASCII letters, digits, _ and -", WINDOW_LONGEST_LABEL);
+    free(spec->label);
+    spec->label = must_strdup(label);
+    return NULL;
+}
+
+void target_spec_deinit(struct target_spec *spec)
+{
+    free(spec->match);
+    free(spec->label);
+    *spec = (struct target_spec){0};
+}
+
+struct target_spec target_spec_copy(const struct target_spec *spec)
+{
+    struct target_spec copy = *spec;
+    copy.match = must_strdup(spec->match);
+    copy.label = spec->label ? must_strdup(spec->label) : NULL;
+    return copy;
+}
+
+bool target_spec_equal(const struct target_spec *a, const struct target_spec *b)
+{
+    return a->kind == b->kind && strcmp(a->match, b->match) == 0 &&
+           text_equal_or_null(a->label, b->label) && a->clock == b->clock &&
+           a->frequency == b->frequency && a->children == b->children;
+}
+
+struct error *target_specs_add(struct target_specs *specs, const struct target_spec *spec)
+{
+    if (specs->count == MOST_TARGETS)
+        return error_remedy(error_new("there are more than %d targets", MOST_TARGETS),
+                            "match many processes at once, by name or by cgroup");
+    ARRAY_EACH (other, *specs) {
+        if (spec->label && text_equal_or_null(spec->label, other->label))
+            return error_remedy(error_new("two targets are labelled '%s'", spec->label),
+                                "give each a label of its own");
+        if (target_spec_equal(spec, other))
+            return error_remedy(error_new("PID %d is given twice", spec->pid),
+                                "remove one, or give each a label");
+    }
+    ARRAY_PUSH(*specs, target_spec_copy(spec));
+    return NULL;
+}
+
+void target_specs_deinit(struct target_specs *specs)
+{
+    ARRAY_EACH (spec, *specs)
+        target_spec_deinit(spec);
+    free(specs->items);
+    *specs = (struct target_specs){0};
+}

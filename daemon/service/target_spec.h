@@ -1,0 +1,41 @@
+/* A target as somebody asked for it: in an option, in the configuration, or through ctl. */
+#pragma once
+
+#include "collector/source/source.h"
+
+enum match_kind { MATCH_PID, MATCH_NAME, MATCH_EXE, MATCH_CGROUP, MATCH_KIND_COUNT };
+/* Both end with NULL. */
+extern const char *const match_kind_names[];
+extern const char *const sample_clock_names[];
+
+enum { TARGET_DEFAULT_FREQUENCY = 99, TARGET_MOST_FREQUENCY = 10000, MOST_TARGETS = 1000 };
+
+struct target_spec {
+    enum match_kind kind;
+    char *match;
+    pid_t pid;   /* for MATCH_PID */
+    char *label; /* NULL only for a PID, which is then labelled after its program */
+    enum sample_clock clock;
+    int64_t frequency;
+    bool children;
+    /* The Unix time when a PID was written down, or 0. A younger process is not the one meant. */
+    int64_t written;
+};
+
+struct target_specs {
+    struct target_spec *items;
+    uint32_t count, capacity;
+};
+
+/* Sets the defaults, and a label. Release it after an error too. */
+MUST_CHECK struct error *target_spec_init(struct target_spec *spec, enum match_kind kind,
+                                          const char *match);
+MUST_CHECK struct error *target_spec_set_label(struct target_spec *spec, const char *label);
+void target_spec_deinit(struct target_spec *spec);
+struct target_spec target_spec_copy(const struct target_spec *spec);
+bool target_spec_equal(const struct target_spec *a, const struct target_spec *b);
+
+/* Adds a copy, unless its label is taken or there are too many. */
+MUST_CHECK struct error *target_specs_add(struct target_specs *specs,
+                                          const struct target_spec *spec);
+void target_specs_deinit(struct target_specs *specs);

@@ -1,0 +1,158 @@
+// One target: its state, its chart, and the viewer on the ranges that were chosen.
+import { Chart } from "./chart.js";
+import { address, ask, counted, find, rangeText, sizeText } from "./common.js";
+
+/** @typedef {import("./common.js").TimeRange} TimeRange */
+/**
+ * @typedef {object} Target
+ * @property {string} label
+ * @property {string} state
+ * @property {string} match_by
+ * @property {string} match
+ * @property {string} clock
+ * @property {number} frequency_hz
+ * @property {number} processes
+ * @property {number} samples
+ * @property {number} lost_samples
+ * @property {number} whole_stacks
+ * @property {number} cut_stacks
+ * @property {string | null} failure
+ */
+/** @typedef {{run_id: string, start: number, end: number, samples: number, bytes: number}} Run */
+
+const COMPARISON_FORMATS = ["html", "svg", "pprof", "folded"];
+const FORMATS = [...COMPARISON_FORMATS, "speedscope", "chrome"];
+
+/** @param {string} text @param {string} href */
+function link(text, href) {
+  return Object.assign(document.createElement("a"), { textContent: text, href, target: "_blank" });
+}
+
+/** @param {Target} target */
+function figuresText(target) {
+  const stacks = target.whole_stacks + target.cut_stacks;
+  return [
+    counted(target.processes, "process", "processes"),
+    counted(target.samples, "sample"),
+    stacks && `${Math.floor(1000 * target.whole_stacks / stacks) / 10}% whole`,
+    target.lost_samples && `${target.lost_samples.toLocaleString()} lost`,
+  ].filter(Boolean).join(" · ");
+}
+
+export class Card {
+  /** @param {string} label @param {(range: TimeRange) => void} onZoom */
+  constructor(label, onZoom) {
+    const template = find(document, "#card", HTMLTemplateElement);
+    this.element = find(document.importNode(template.content, true), "section", HTMLElement);
+    this.label = label;
+    this.comparing = false;
+    /** The range that a further one is compared with. @type {TimeRange | null} */
+    this.anchor = null;
+    this.chart = new Chart(this.part(".chart"), (range, shifted) => this.choose(range, shifted));
+    this.element.dataset.label = label;
+    this.part("h2").textContent = label;
+    this.part(".all").onclick = event => this.choose(this.chart.shown, event.shiftKey);
+    this.part(".compare").onclick = () => this.setComparing(!this.comparing);
+    this.part(".close").onclick = () => this.open([]);
+    this.part(".zoom").onclick = () => onZoom({
+      since: this.chart.ranges[0].since,
+      until: Math.max(...this.chart.ranges.map(range => range.until)),
+    });
+  }
+
+  /** @param {string} selector */
+  part(selector) {
+    return find(this.element, selector, HTMLElement);
+  }
+
+  /** @param {Target | undefined} target Missing where only its windows are left. */
+  describe(target) {
+    const state = target?.state ?? "removed";
+    Object.assign(this.part(".state"), { textContent: state, className: `state ${state}` });
+    this.part(".about").textContent = !target ? ""
+      : `${target.match_by} ${target.match} · ${target.clock} clock, ${target.frequency_hz} Hz`;
+    this.part(".figures").textContent = target ? figuresText(target) : "";
+    Object.assign(this.part(".trouble"), { textContent: target?.failure, hidden: !target?.failure });
+  }
+
+  /** @param {boolean} comparing */
+  setComparing(comparing) {
+    this.comparing = comparing;
+    this.part(".compare").setAttribute("aria-pressed", `${comparing}`);
+    this.part(".compare").textContent = comparing ? "Drag the other range" : "Compare with…";
+  }
+
+  /** @param {TimeRange} range @param {boolean} shifted */
+  choose(range, shifted) {
+    if (this.anchor && (shifted || this.comparing)) {
+      this.open([this.anchor, range].sort((a, b) => a.since - b.since));
+    } else {
+      this.anchor = range;
+      this.open([range]);
+    }
+  }
+
+  /** @param {TimeRange[]} ranges None, one, or two in the order of time. */
+  open(ranges) {
+    this.setComparing(false);
+    this.chart.ranges = ranges;
+    this.chart.draw();
+    this.part(".result").hidden = ranges.length === 0;
+    // A new frame adds nothing to the history, and removing the old one ends its merge.
+    const frame = Object.assign(document.createElement("iframe"), { title: "Profile" });
+    this.part("iframe").replaceWith(frame);
+    if (ranges.length === 0) {
+      this.anchor = null;
+      return;
+    }
+    const isPair = ranges.length === 2, path = isPair ? "diff" : "profile";
+    const query = {
+      target: this.label,
+      ...ranges[ranges.length - 1],
+      ...isPair ? { before_since: ranges[0].since, before_until: ranges[0].until } : {},
+    };
+    this.part(".chosen").textContent = ranges.map(rangeText).join(" → ");
+    this.part(".tab").setAttribute("href", address(path, query));
+    this.part(".downloads").replaceChildren("Download", ...(isPair ? COMPARISON_FORMATS : FORMATS)
+      .map(format => link(format, address(path, { ...query, format, download: 1 }))));
+    this.load(frame, address(path, query));
+    this.listWindows(ranges[ranges.length - 1]);
+  }
+
+  /** @param {HTMLIFrameElement} frame @param {string} url */
+  load(frame, url) {
+    const progress = this.part(".progress");
+    Object.assign(progress, { textContent: "Merging the windows…", hidden: false });
+    frame.src = url;
+    frame.onload = () => {
+      const shown = frame.contentDocument, isViewer = shown?.contentType === "text/html";
+      frame.hidden = !isViewer;
+      progress.hidden = isViewer;
+      progress.textContent = isViewer ? ""
+        : shown?.body.textContent?.split("\n")[0] ?? "The daemon did not answer.";
+    };
+  }
+
+  /** @param {TimeRange} range */
+  async listWindows(range) {
+    const { ranges } = this.chart, list = this.part("details");
+    list.hidden = true;
+    /** @type {{windows: Run[], total: number} | null} */
+    const found = await ask("api/windows", { target: this.label, ...range }).catch(() => null);
+    if (!found?.total || ranges !== this.chart.ranges) return;
+    list.hidden = false;
+    this.part("summary").textContent = `Files of ${counted(found.total, "finished window")}` +
+      (found.total > found.windows.length ? ` (the first ${found.windows.length})` : "");
+    const files = [`flamegraph-${this.label}.svg`, "profile.pb.gz", "stacks.folded",
+      "profile_meta.yaml"];
+    this.part("tbody").replaceChildren(...found.windows.map(run => {
+      const row = document.createElement("tr");
+      for (const content of [rangeText({ since: run.start, until: run.end }),
+        counted(run.samples, "sample"), sizeText(run.bytes),
+        ...files.map(file => link(file, address(`windows/${run.run_id}/${file}`, {})))]) {
+        row.insertCell().append(content);
+      }
+      return row;
+    }));
+  }
+}
