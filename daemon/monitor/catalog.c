@@ -1,5 +1,6 @@
 #include "daemon/monitor/catalog.h"
 
+#include "collector/source/proc.h"
 #include "core/base/text.h"
 #include "daemon/recorder/stages.h"
 
@@ -8,10 +9,9 @@
 #define JIT_PATIENCE (2 * SECOND)
 #define SETTLING_TIME (3 * SECOND)
 #define RETRY_TIME (60 * SECOND)     /* after the worker could not be started */
-#define LONGEST_LIFE (3600 * SECOND) /* it holds deleted files open, and misses new debug files */
+#define USUAL_LIFETIME (3600 * SECOND) /* it holds deleted files open, and misses new debug files */
 enum {
-    SPARE_BYTES = 8 << 20,
-    MODULE_BYTES = 64 << 10, /* a rough price for its descriptors and its indices in the worker */
+    SPARE_BYTES = 12 << 20,
     ENTRY_BYTES = 48,        /* with its index, and its share of what windows keep of it */
     STRING_BYTES = 128,
 };
@@ -22,16 +22,16 @@ static void start_generation(struct catalog *catalog)
     catalog->symbolizer = symbolizer_create(&catalog->options, catalog->profile);
     catalog->generation++;
     catalog->born = clock_now();
-    catalog->needed_size = 0;
+    catalog->needed_size = catalog->worker_bytes = 0;
 }
 
-void catalog_init(struct catalog *catalog, enum unwind_method method,
-                  const struct symbolizer_options *options)
+void catalog_init(struct catalog *catalog, const struct monitor_options *options)
 {
-    *catalog = (struct catalog){.options = *options};
+    *catalog = (struct catalog){.options = options->symbols,
+                                .lifetime = options->names_lifetime ?: USUAL_LIFETIME};
     catalog->options.jit_patience = JIT_PATIENCE;
     catalog->options.drop_privileges = true;
-    collector_tools_init(&catalog->tools, method);
+    collector_tools_init(&catalog->tools, options->unwind_method);
     start_generation(catalog);
 }
 
@@ -75,36 +75,37 @@ bool catalog_is_naming(const struct catalog *catalog)
     return symbolizer_fd(catalog->symbolizer) >= 0;
 }
 
-static size_t estimate_size(const struct profile *profile)
+static int64_t estimate_size(const struct catalog *catalog)
 {
-    size_t entries = (size_t)profile->stacks.count + profile->locations.count +
-                     profile->lines.count + profile->functions.count + profile->threads.count;
-    return entries * ENTRY_BYTES + (size_t)profile->strings.entries.count * STRING_BYTES +
-           (size_t)(profile->modules.count - 1) * MODULE_BYTES;
+    const struct profile *profile = catalog->profile;
+    int64_t entries = (int64_t)profile->stacks.count + profile->locations.count +
+                      profile->lines.count + profile->functions.count + profile->threads.count;
+    return entries * ENTRY_BYTES + (int64_t)profile->strings.entries.count * STRING_BYTES +
+           catalog->worker_bytes;
 }
 
 bool catalog_wants_renewal(struct catalog *catalog, int64_t now)
 {
-    int64_t age = now - catalog->born;
-    size_t size = estimate_size(catalog->profile);
-    if (age < SETTLING_TIME)
-        return false;
-    if (!catalog->needed_size)
+    int64_t age = now - catalog->born, size = estimate_size(catalog);
+    if (!catalog->needed_size && age > SETTLING_TIME && catalog->worker_bytes > 0 &&
+        !catalog_is_naming(catalog))
         catalog->needed_size = size;
-    return size > 2 * catalog->needed_size + SPARE_BYTES || age > LONGEST_LIFE ||
+    bool has_settled = catalog->needed_size > 0 || age > RETRY_TIME;
+    return (has_settled && size > catalog->needed_size / 4 * 5 + SPARE_BYTES) ||
+           age > catalog->lifetime ||
            (age > RETRY_TIME && symbolizer_is_broken(catalog->symbolizer));
 }
 
 struct profile *catalog_renew(struct catalog *catalog)
 {
     struct profile *old = catalog->profile;
-    catalog_worker_cpu_time(catalog);
+    catalog_measure_worker(catalog);
     symbolizer_free(catalog->symbolizer);
     start_generation(catalog);
     return old;
 }
 
-int64_t catalog_worker_cpu_time(struct catalog *catalog)
+int64_t catalog_measure_worker(struct catalog *catalog)
 {
     pid_t worker = symbolizer_worker_pid(catalog->symbolizer);
     if (worker != catalog->worker) {
@@ -114,8 +115,11 @@ int64_t catalog_worker_cpu_time(struct catalog *catalog)
     }
     clockid_t clock;
     struct timespec used;
+    int64_t before = catalog->worker_cpu_time;
     if (worker && clock_getcpuclockid(worker, &clock) == 0 && clock_gettime(clock, &used) == 0)
         catalog->worker_cpu_time = used.tv_sec * SECOND + used.tv_nsec;
+    if (catalog->worker_cpu_time != before)
+        catalog->worker_bytes = MAX(proc_status_number(worker, "VmRSS"), 0) * 1024;
     return catalog->earlier_workers_cpu_time + catalog->worker_cpu_time;
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "collector/collector.h"
-#include "symbolizer/symbolizer.h"
+#include "daemon/monitor/monitor.h"
 
 struct catalog {
     struct collector_tools tools;
@@ -11,15 +11,14 @@ struct catalog {
     struct profile *profile;
     struct symbolizer *symbolizer;
     uint32_t generation;
-    int64_t born;
-    size_t needed_size; /* what it had soon after that, which a fresh one would have again */
+    int64_t born, lifetime;
+    int64_t needed_size; /* what it and its worker had soon after that, which a fresh one would have again */
 
     pid_t worker;
-    int64_t worker_cpu_time, earlier_workers_cpu_time;
+    int64_t worker_bytes, worker_cpu_time, earlier_workers_cpu_time;
 };
 
-void catalog_init(struct catalog *catalog, enum unwind_method method,
-                  const struct symbolizer_options *options);
+void catalog_init(struct catalog *catalog, const struct monitor_options *options);
 void catalog_deinit(struct catalog *catalog);
 
 /* Points a ledger at the present profile. */
@@ -31,8 +30,8 @@ bool catalog_wants_renewal(struct catalog *catalog, int64_t now);
 /* Starts afresh, and returns the old profile, for the caller to move ledgers off and to free. */
 NEVER_NULL struct profile *catalog_renew(struct catalog *catalog);
 
-/* Of all its workers so far. */
-int64_t catalog_worker_cpu_time(struct catalog *catalog);
+/* Looks at the worker, and returns the time of all workers so far. */
+int64_t catalog_measure_worker(struct catalog *catalog);
 
 /* Copies the symbolizer's notes that concern the window's code. */
 void catalog_copy_notes(const struct catalog *catalog, struct profile *window);

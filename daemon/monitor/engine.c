@@ -58,7 +58,7 @@ struct error *engine_create(const struct monitor_options *options, struct mailbo
                                   .mailbox = mailbox,
                                   .epoll_fd = epoll_create1(EPOLL_CLOEXEC)};
     int code = errno;
-    catalog_init(&workshop->catalog, options->unwind_method, &options->symbols);
+    catalog_init(&workshop->catalog, options);
     if (workshop->epoll_fd < 0)
         return error_system(code, "cannot create an event descriptor");
     return choose_backend(workshop);
@@ -240,7 +240,7 @@ static void do_round(struct engine *engine)
         target_work(*target, workshop->mailbox->busy_since = clock_now());
     redeem_tickets(engine);
     drop_removed_targets(engine);
-    workshop->mailbox->worker_cpu_time = catalog_worker_cpu_time(&workshop->catalog);
+    workshop->mailbox->worker_cpu_time = catalog_measure_worker(&workshop->catalog);
     workshop->mailbox->worker_pid = workshop->catalog.worker;
     plan_next_round(engine);
 }

@@ -19,6 +19,7 @@ struct monitor_options {
     int64_t window;       /* the length of one */
     enum unwind_method unwind_method;
     struct symbolizer_options symbols;
+    int64_t names_lifetime; /* after which addresses are named afresh; 0 for the default */
 };
 
 /* Fails, with the remedy, if this user can sample in no way. */

@@ -218,6 +218,9 @@ int64_t target_due_time(const struct target *target)
 {
     const struct timeline *timeline = &target->timeline;
     int64_t due = timeline_next_end(timeline);
+    /* A wait is charged only as its window ends. */
+    if (target->request.clock == SAMPLE_WALL_TIME && timeline->is_running)
+        due = timeline->drafts.items[0]->end;
     if (due != INT64_MAX && timeline->is_running)
         due += SETTLING_DELAY;
     ARRAY_EACH (track, target->tracks)

@@ -71,19 +71,25 @@ void timeline_stop(struct timeline *timeline)
         (*draft)->is_sealed = true;
 }
 
-void timeline_advance(struct timeline *timeline, int64_t now)
+static void add_next_draft(struct timeline *timeline, int64_t now)
 {
-    if (!timeline->is_running || now < last_draft(timeline)->end)
-        return;
+    enum { MOST_CAUGHT_UP = 100 };
     const struct draft *last = last_draft(timeline);
     int64_t following = last->start_unix_time + (last->end - last->start);
     int64_t actual = unix_time_of(last->end);
     struct draft *next = draft_create(timeline->workshop, last->end,
                                       llabs(actual - following) > CLOCK_STEP ? actual : following);
-    /* After we were held up, one long window covers the gap. */
-    int64_t length = timeline->workshop->window;
-    next->end += (now - next->start) / length * length;
+    /* After we were held up for long, one window covers the gap. */
+    int64_t length = timeline->workshop->window, missed = (now - next->start) / length;
+    if (missed > MOST_CAUGHT_UP)
+        next->end += missed * length;
     ARRAY_PUSH(timeline->drafts, next);
+}
+
+void timeline_advance(struct timeline *timeline, int64_t now)
+{
+    while (timeline->is_running && now >= last_draft(timeline)->end)
+        add_next_draft(timeline, now);
 }
 
 void timeline_cut(struct timeline *timeline, int64_t now)

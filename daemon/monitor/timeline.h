@@ -27,7 +27,7 @@ void timeline_start(struct timeline *timeline, const struct source *source, pid_
                     int64_t time);
 /* For when all its samples have been added, and it has no process left. */
 void timeline_stop(struct timeline *timeline);
-/* Starts the next window if the last has ended. */
+/* Starts new windows up to this time. */
 void timeline_advance(struct timeline *timeline, int64_t now);
 void timeline_cut(struct timeline *timeline, int64_t now);
 

@@ -1,6 +1,6 @@
 /* Runs the daemon's engine alone, by commands on standard input, and prints a line of JSON for each
  * event. The end of the input stops it.
- * usage: drive_monitor RUNS_DIR WINDOW_MS
+ * usage: drive_monitor RUNS_DIR WINDOW_MS NAMES_LIFETIME_MS
  *     target LABEL cpu|wall FREQUENCY CHILDREN   (targets are numbered from 1)
  *     add TARGET PID [TICKS_TOO_MANY] | remove TARGET | cut TARGET | flush TARGET | figures TARGET
  *     window MS | recover ID */
@@ -94,14 +94,15 @@ static void obey(struct monitor *monitor, const struct monitor_options *options,
 int main(int argc, char **argv)
 {
     static char *const worker_argv[] = {"/proc/self/exe", "worker", NULL};
-    if (argc != 3)
+    if (argc != 4)
         return symbolizer_worker_main();
     signal(SIGXFSZ, SIG_IGN);
     setvbuf(stdin, NULL, _IONBF, 0);
     struct monitor_options options = {.runs_fd = open(argv[1], O_RDONLY | O_CLOEXEC),
                                       .runs_dir = argv[1],
                                       .window = strtoll(argv[2], NULL, 10) * MILLISECOND,
-                                      .symbols.worker_argv = worker_argv};
+                                      .names_lifetime = strtoll(argv[3], NULL, 10) * MILLISECOND,
+.symbols.worker_argv = worker_argv};
     struct monitor *monitor;
     struct error *error = monitor_create(&options, &monitor);
     if (error) {
