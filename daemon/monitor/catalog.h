@@ -12,7 +12,8 @@ struct catalog {
     struct symbolizer *symbolizer;
     uint32_t generation;
     int64_t born, lifetime;
-    int64_t needed_size; /* what it and its worker had soon after that, which a fresh one would have again */
+    int64_t needed_size; /* what it and its worker had soon after that, which a fresh one would have
+                            again */
 
     pid_t worker;
     int64_t worker_bytes, worker_cpu_time, earlier_workers_cpu_time;

@@ -178,20 +178,29 @@ void track_collect(struct track *track)
         time_threads(track);
 }
 
-static void add_notes(struct track *track, struct draft *draft)
+/* Or a target that is busy with system calls, or with very short children, would look idle. */
+static void charge_missed_time(struct track *track, const struct draft *draft, int64_t weight)
 {
-    if (!draft->profile)
-        return;
+    struct ledger *ledger = &track->ledger;
+    /* On the wall clock, the switches have told of it already. */
+    if (weight > 0 && track->source->request.clock == SAMPLE_CPU_TIME)
+        ledger_charge(ledger, ledger_add_marker_stack(ledger, FRAME_NOT_SAMPLED), EXTENT_UNKNOWN,
+                      (struct charge){.time = MAX(draft->start, ledger->start), .weight = weight});
+}
+
+static void tell_of_gaps(struct track *track, struct draft *draft)
+{
     struct pid_list processes = {0};
     struct note_list notes = {0};
     collector_list_processes(track->collector, &processes);
     if (workshop_of(track)->hub)
-        perf_hub_take_notes(track->source, &processes, &notes);
+        charge_missed_time(track, draft, perf_hub_take_gaps(track->source, &processes, &notes));
     else if (!track->sampler)
         ARRAY_EACH (note, track->source->notes)
             ARRAY_PUSH(notes, must_strdup(*note));
     ARRAY_EACH (note, notes) {
-        profile_add_note(draft->profile, "%s", *note);
+        if (draft->profile)
+            profile_add_note(draft->profile, "%s", *note);
         free(*note);
     }
     free(notes.items);
@@ -204,7 +213,7 @@ void track_settle(struct track *track, struct draft *draft)
         return;
     collector_charge_waits(track->collector);
     collector_forget_the_dead(track->collector);
-    add_notes(track, draft);
+    tell_of_gaps(track, draft);
 }
 
 void track_stop(struct track *track, int64_t time)
@@ -217,7 +226,7 @@ void track_stop(struct track *track, int64_t time)
     track_collect(track);
     span_intake_finish(track->spans);
     track_deliver_spans(track);
-    add_notes(track, timeline_first_unsealed(track->timeline));
+    tell_of_gaps(track, timeline_draft_at(track->timeline, time));
     collector_finish(track->collector);
     track->collector = NULL;
     close_source(track);

@@ -5,9 +5,11 @@ import gzip
 import itertools
 import json
 import os
+import re
 import resource
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -398,6 +400,28 @@ def test_descriptors_level_off_under_children_from_fresh_copies(start):
     assert merged(windows()).count("main", "child_work") > 100
 
 
+def test_time_in_children_too_short_to_sample_is_shown(start):
+    monitor, parent = Monitor(start), start(build("fresh_copies.c"), ready=True)
+    monitor.watch(parent, frequency=99)
+    used = -sum(os.times()[2:4])
+    parent.communicate("250\n")
+    used += sum(os.times()[2:4])
+    monitor.expect("written")
+    monitor.stop()
+    (run,) = windows()
+    assert run.stacks.share("[not sampled]") > 50 and run.meta["notes"]
+    assert run.meta["cpu_s"] == pytest.approx(used, rel=0.3)
+
+
+def stored_span_count(run):
+    schema = ROOT / "docs/profile.proto"
+    package = re.search(r"package (.*);", schema.read_text())[1]
+    decode = [need("protoc"), f"--decode={package}.Profile", f"-I{schema.parent}", schema]
+    stored = gzip.decompress((run.directory / "profile.pb.gz").read_bytes())
+    text = subprocess.run(decode, input=stored, capture_output=True, check=True).stdout.decode()
+    return sum(map(int, re.findall(r"totals {[^}]*? count: (\d+)", text)))
+
+
 def test_spans_are_in_their_windows_and_summed(start):
     library = BUILD_DIR / "lib"
     flags = [f"-I{ROOT}", f"-I{ROOT}/sdk/include", library / "libflamefold.a"]
@@ -416,4 +440,4 @@ def test_spans_are_in_their_windows_and_summed(start):
     print(1, file=program.stdin, flush=True)
     assert program.stdout.readline() == "off\n"
     monitor.stop()
-    assert [run.meta["spans"][0]["count"] for run in windows()] == [30, 5000]
+    assert [stored_span_count(run) for run in windows()] == [30, 5000]

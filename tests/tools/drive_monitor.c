@@ -102,7 +102,7 @@ int main(int argc, char **argv)
                                       .runs_dir = argv[1],
                                       .window = strtoll(argv[2], NULL, 10) * MILLISECOND,
                                       .names_lifetime = strtoll(argv[3], NULL, 10) * MILLISECOND,
-.symbols.worker_argv = worker_argv};
+                                      .symbols.worker_argv = worker_argv};
     struct monitor *monitor;
     struct error *error = monitor_create(&options, &monitor);
     if (error) {

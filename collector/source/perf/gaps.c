@@ -8,9 +8,19 @@
 
 #define USE_SUDO " Run with sudo to sample the kernel too."
 
+static int64_t least_noticeable(const struct source *source)
+{
+    return MAX(10 * source->period, 30 * MILLISECOND);
+}
+
+bool perf_gap_matters(const struct source *source, struct gaps gaps)
+{
+    return gaps.missed > MAX(gaps.measured / 20, least_noticeable(source));
+}
+
 static void explain_missed_time(struct source *source, bool without_kernel, struct gaps gaps)
 {
-    int64_t all = gaps.measured, noticeable = MAX(10 * source->period, 30 * MILLISECOND);
+    int64_t all = gaps.measured, noticeable = least_noticeable(source);
     if (without_kernel) {
         /* /proc counts in coarse ticks. Where it explains much of the gap, the gap is the truer. */
         bool is_all = gaps.system_time < 0 || gaps.system_time > gaps.missed / 2;
@@ -25,7 +35,7 @@ static void explain_missed_time(struct source *source, bool without_kernel, stru
                                                           "none, were left out." USE_SUDO);
         gaps.missed -= system_time;
     }
-    if (gaps.missed > MAX(all / 20, noticeable))
+    if (perf_gap_matters(source, gaps))
         source_add_note(source,
                         "%s of the CPU time (%s) was not sampled, most likely in threads or "
                         "processes that ended within a sample or two. A higher --freq sees more.",

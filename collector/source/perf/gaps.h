@@ -12,3 +12,5 @@ struct gaps {
 };
 
 void perf_explain_gaps(struct source *source, const struct channel *samples, struct gaps gaps);
+/* Whether more was missed than the periods that are under way would explain. */
+bool perf_gap_matters(const struct source *source, struct gaps gaps);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define LONGEST_BATCH (100 * MILLISECOND)
+#define LONGEST_TASK_BATCH (5 * MILLISECOND)
 #define SWITCHING_SPELL SECOND /* after a switch, we look for more each period for this long */
 enum { RING_FREQUENCY = 999 }; /* that the rings are sized for, which leaves room for batches */
 
@@ -27,7 +28,8 @@ struct member {
     /* An attach is slow, so it goes on without the lock, and its records are kept until after. */
     bool is_attaching;
     ARRAY(struct early_record) early;
-    int64_t last_sample, last_switch;
+    int64_t last_record[CHANNEL_COUNT];
+    int64_t told_count;
     struct gaps told; /* the sums when its notes were last taken */
 };
 
@@ -59,10 +61,8 @@ static void deliver(struct member *member, struct early_record record)
         ARRAY_PUSH(member->early, record);
         return;
     }
-    if (record.channel == CHANNEL_SAMPLES)
-        member->last_sample = MAX(member->last_sample, record.event->time);
-    if (record.channel == CHANNEL_SWITCHES)
-        member->last_switch = MAX(member->last_switch, record.event->time);
+    member->last_record[record.channel] =
+        MAX(member->last_record[record.channel], record.event->time);
     struct channel_cpu *cpu = &member->perf.channels[record.channel].cpus.items[record.cpu];
     perf_take_record(&member->perf, record.channel, cpu, record.id, record.event);
 }
@@ -126,35 +126,51 @@ void perf_hub_read(struct perf_hub *hub)
 }
 
 struct wait_plan {
-    int64_t timeout; /* INT64_MAX for none */
-    bool batching;   /* samples do not wake us */
+    int64_t timeout;  /* INT64_MAX for none */
+    unsigned batched; /* a bit for each channel that does not wake us */
 };
 
-/* As a source of its own would wait, for the most demanding of the members. */
+/* A channel that has just had records is left to gather more. */
+static void plan_batch(struct wait_plan *plan, int channel, int64_t silence, int64_t length)
+{
+    if (silence < length) {
+        plan->batched |= 1U << channel;
+        plan->timeout = MIN(plan->timeout, length);
+    }
+}
+
+/* For the most demanding of the members. */
 static struct wait_plan plan_wait(const struct perf_hub *hub)
 {
     size_t room = rings_of(hub)->channels[CHANNEL_SAMPLES].cpus.items[0].ring.size / LARGEST_RECORD;
-    int64_t now = clock_now(), timeout = INT64_MAX, batch = LONGEST_BATCH, last_sample = 0;
+    struct wait_plan plan = {.timeout = INT64_MAX};
+    int64_t now = clock_now(), period = SECOND, last_sample = 0, last_task = 0;
     bool is_prompt = room < 16;
     ARRAY_EACH (each, hub->members) {
         const struct member *member = *each;
         const struct perf *perf = &member->perf;
-        batch = MIN(batch, (int64_t)(room / 4) * perf->source.period);
-        last_sample = MAX(last_sample, member->last_sample);
+        period = MIN(period, perf->source.period);
+        last_sample = MAX(last_sample, member->last_record[CHANNEL_SAMPLES]);
+        last_task = MAX(last_task, member->last_record[CHANNEL_TASKS]);
         is_prompt |= now < perf->deep.last_wanted + PROMPT_SPELL;
+        bool is_switching = now < member->last_record[CHANNEL_SWITCHES] + SWITCHING_SPELL;
         if (perf->source.request.clock == SAMPLE_WALL_TIME)
-            timeout = MIN(timeout, now < member->last_switch + SWITCHING_SPELL
-                                       ? MAX(perf->source.period, MILLISECOND / 2)
-                                       : LONGEST_BATCH);
+            plan.timeout =
+                MIN(plan.timeout,
+                    is_switching ? MAX(perf->source.period, MILLISECOND / 2) : LONGEST_BATCH);
     }
-    bool batching = !is_prompt && now < last_sample + batch;
-    return (struct wait_plan){batching ? MIN(timeout, batch) : timeout, batching};
+    if (!is_prompt)
+        plan_batch(&plan, CHANNEL_SAMPLES, now - last_sample,
+                   MIN((int64_t)(room / 4) * period, LONGEST_BATCH));
+    /* A process that lives to be sampled is still there, with its files, after half a period. */
+    plan_batch(&plan, CHANNEL_TASKS, now - last_task, MIN(period / 2, LONGEST_TASK_BATCH));
+    return plan;
 }
 
 static void wait_for_records(struct perf_hub *hub, struct wait_plan plan)
 {
     struct perf *rings = rings_of(hub);
-    perf_poll(rings, hub->wake_fd, plan.batching, plan.timeout);
+    perf_poll(rings, hub->wake_fd, plan.batched, plan.timeout);
     eventfd_t ignored;
     if (rings->polled.items[0].revents)
         eventfd_read(hub->wake_fd, &ignored);
@@ -304,12 +320,16 @@ void perf_hub_stop(struct source *source)
     event_queue_publish(source->queue, clock_now());
 }
 
-void perf_hub_take_notes(struct source *source, const struct pid_list *processes,
-                         struct note_list *out)
+int64_t perf_hub_take_gaps(struct source *source, const struct pid_list *processes,
+                           struct note_list *out)
 {
     struct member *member = (struct member *)source;
     struct perf *perf = &member->perf;
     struct gaps *told = &member->told;
+    int64_t count = channel_read_totals(&perf->channels[CHANNEL_SAMPLES]).count;
+    if (count == member->told_count)
+        return 0; /* it has not run */
+    member->told_count = count;
     int64_t system_time = perf_targets_system_time(&perf->targets, processes);
     pthread_mutex_lock(&member->hub->lock);
     read_locked(member->hub);
@@ -326,4 +346,5 @@ void perf_hub_take_notes(struct source *source, const struct pid_list *processes
         ARRAY_PUSH(*out, *note);
     source->notes.count = 0;
     pthread_mutex_unlock(&member->hub->lock);
+    return perf_gap_matters(source, news) ? news.missed : 0;
 }

@@ -22,6 +22,7 @@ void perf_hub_stop(struct source *source);
 void perf_hub_read(struct perf_hub *hub);
 
 /* Appends the source's notes on the time since the last call, which the caller then owns.
- * `processes` are those of its that live. */
-void perf_hub_take_notes(struct source *source, const struct pid_list *processes,
-                         struct note_list *out);
+ * `processes` are those of its that live. Returns the CPU time that had no sample, if more than
+ * chance. */
+int64_t perf_hub_take_gaps(struct source *source, const struct pid_list *processes,
+                           struct note_list *out);

@@ -45,12 +45,12 @@ static int64_t batch_time(const struct perf *perf)
     return MIN((int64_t)(room / 4) * perf->source.period, LONGEST_BATCH);
 }
 
-void perf_poll(struct perf *perf, int stop_fd, bool batching, int64_t longest)
+void perf_poll(struct perf *perf, int stop_fd, unsigned batched, int64_t longest)
 {
     perf->polled.count = 0;
     ARRAY_PUSH(perf->polled, (struct pollfd){.fd = stop_fd, .events = POLLIN});
     for (int i = 0; i < CHANNEL_COUNT; i++)
-        if (i != CHANNEL_SAMPLES || !batching)
+        if (!(batched & 1U << i))
             ARRAY_EACH (cpu, perf->channels[i].cpus)
                 ARRAY_PUSH(perf->polled, (struct pollfd){.fd = cpu->holder_fd, .events = POLLIN});
     struct timespec timeout = clock_timespec(longest);
@@ -69,7 +69,7 @@ static void perf_wait(struct source *source, int stop_fd, int64_t deadline)
         deadline = MIN(deadline, now + batch_time(perf));
     if (is_wall_clock(perf))
         deadline = MIN(deadline, now + MAX(source->period, MILLISECOND / 2));
-    perf_poll(perf, stop_fd, batching, deadline - now);
+    perf_poll(perf, stop_fd, batching ? 1U << CHANNEL_SAMPLES : 0, deadline - now);
 }
 
 static uint64_t sampler_key(int32_t tid, int cpu)

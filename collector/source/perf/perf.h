@@ -33,9 +33,9 @@ struct perf {
     uint8_t *scratch; /* of LARGEST_RECORD bytes */
 };
 
-/* Waits for stop_fd, which is first in `polled`, and the rings, but while batching not for samples.
- * INT64_MAX is no limit. */
-void perf_poll(struct perf *perf, int stop_fd, bool batching, int64_t longest);
+/* Waits for stop_fd, which is first in `polled`, and the rings of the channels whose bit is not in
+ * `batched`. INT64_MAX is no limit. */
+void perf_poll(struct perf *perf, int stop_fd, unsigned batched, int64_t longest);
 /* Whether the kernel may have had no room for a record, which it tells only with the next one. Call
  * it after ring_begin. */
 bool perf_ring_is_full(const struct ring *ring, int channel);
