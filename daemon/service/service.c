@@ -306,9 +306,12 @@ static struct error *start(struct service *service, struct symbolizer_options sy
         text_list_add(&service->debug_dirs, "%s", *path);
     symbols.debug_dirs = service->debug_dirs.items;
     symbols.debug_dir_count = service->debug_dirs.count;
-    TRY(monitor_create(&(struct monitor_options){service->runs_fd, service->runs_dir,
-                                                 config->window, config->unwind_method, symbols},
-                       &service->monitor));
+    struct monitor_options options = {.runs_fd = service->runs_fd,
+                                      .runs_dir = service->runs_dir,
+                                      .window = config->window,
+                                      .unwind_method = config->unwind_method,
+                                      .symbols = symbols};
+    TRY(monitor_create(&options, &service->monitor));
     watch(service, monitor_fd(service->monitor), EV_READ, take_events);
     service->roster = roster_create(service->base, service->monitor);
     TRY(start_pushing(service, &config->push));

@@ -155,11 +155,8 @@ def report_growth(title: str, readings: list[Reading]) -> bool:
 
 
 def windows(bench: Bench, _: argparse.Namespace) -> bool:
-    """Ten targets on one program, since a window is a second at least."""
     target = bench.start(bench.copy(build("truth.c"), "truth"), "libc", 1e6)
-    lines = [f"  - {{pid: {target.pid}, label: t{number}}}\n" for number in range(10)]
-    (bench.home / "daemon.yaml").write_text("targets:\n" + "".join(lines))
-    bench.start_daemon("--config", "daemon.yaml", "--window", 1)
+    bench.start_daemon("-p", target.pid, "--window", "100ms")
     readings = []
     for count in range(100, 1001, 100):
         wait_until(lambda count=count: time.sleep(0.5) or bench.count_windows() > count)
