@@ -68,7 +68,7 @@ static char *describe_facts(const struct caption *caption, const struct profile 
     if (info->duration > 0)
         buffer_format(&out, SEPARATOR "%s elapsed", format_duration(info->duration).text);
     uint32_t threads = count_threads(profile);
-    if (threads > 1)
+    if (threads > 1 && !profile_is_of_spans(profile))
         buffer_format(&out, SEPARATOR "%s threads", format_count(threads).text);
     if (info->execution_count > 1)
         buffer_format(&out, SEPARATOR "%u executions", info->execution_count);
@@ -99,6 +99,16 @@ static void describe_quality(struct caption *caption, const struct profile *prof
                                quality.lost > caption->weight / 100;
 }
 
+static void warn_of_unclosed(struct caption *caption, const struct profile *profile)
+{
+    int64_t count = 0;
+    ARRAY_EACH (totals, profile->spans.totals)
+        count = span_sum(count, totals->figures.unclosed);
+    if (count > 0)
+        ARRAY_PUSH(caption->warnings, must_format("Spans that were still open at the end: %s.",
+                                                  format_count(count).text));
+}
+
 void caption_init(struct caption *caption, const struct profile *profile,
                   const struct render_options *options)
 {
@@ -117,6 +127,8 @@ void caption_init(struct caption *caption, const struct profile *profile,
     if (profile_has_two_sides(profile) && !profile_is_differential(profile))
         ARRAY_PUSH(caption->warnings,
                    must_strdup("The input has two counts; this is the first, 'before'."));
+    if (profile_is_of_spans(profile))
+        warn_of_unclosed(caption, profile);
     if (profile->info.partial)
         ARRAY_PUSH(caption->warnings,
                    must_strdup("Partial profile: the recording, or its naming, was cut short."));

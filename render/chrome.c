@@ -5,6 +5,7 @@
 #include "core/profile/origin.h"
 #include "render/amounts.h"
 #include "render/caption.h"
+#include "render/chrome_spans.h"
 #include "render/stack_path.h"
 #include "render/timeline.h"
 #include "render/writers.h"
@@ -30,15 +31,6 @@ struct trace {
     int64_t delay, shift; /* nanoseconds; of this moment, and of all from here on */
 };
 
-static void begin_event(struct trace *trace, const char *phase, const char *name)
-{
-    json_begin_object(&trace->json, NULL);
-    json_add_text(&trace->json, "ph", phase);
-    json_add_text(&trace->json, "name", name);
-    json_add_integer(&trace->json, "pid", trace->pid);
-    json_add_integer(&trace->json, "tid", trace->tid);
-}
-
 /* Where one name both ends and begins at a moment, speedscope takes the beginning first, and
  * garbles all that follows. So the beginning is put a nanosecond later. Between outermost frames
  * no caller is there to take that nanosecond, and the rest of the track moves with it. */
@@ -61,7 +53,7 @@ static void add_edge(struct trace *trace, const char *phase, const char *name, c
         keep_edges_apart(trace, name);
     else
         ARRAY_PUSH(trace->just_ended, name);
-    begin_event(trace, phase, name);
+    chrome_begin_event(&trace->json, phase, name, trace->pid, trace->tid);
     int64_t extra = trace->shift + trace->delay;
     double scale = trace->unit.scale * (trace->unit.kind == AMOUNT_TIME ? 1 : 1000);
     double nanoseconds = (double)trace->position * scale + (double)extra;
@@ -109,15 +101,6 @@ static void close_from(struct trace *trace, uint32_t depth)
         add_frame_edge(trace, "E", trace->open.items[--trace->open.count]);
 }
 
-static void add_name(struct trace *trace, const char *kind, const char *name)
-{
-    begin_event(trace, "M", kind);
-    json_begin_object(&trace->json, "args");
-    json_add_text(&trace->json, "name", name);
-    json_end_object(&trace->json);
-    json_end_object(&trace->json);
-}
-
 static void begin_track(struct trace *trace, const struct timeline_track *track, const char *title)
 {
     const struct profile *profile = trace->profile;
@@ -139,8 +122,13 @@ static void begin_track(struct trace *trace, const struct timeline_track *track,
                       trace->unit.kind == AMOUNT_BYTES ? "bytes" : trace->unit.noun);
     else if (!trace->has_times)
         buffer_add_text(&name, " (samples end to end)");
-    add_name(trace, "process_name", buffer_text(&name));
-    add_name(trace, "thread_name", thread->name ? profile_text(profile, thread->name) : "all");
+    chrome_add_name(&trace->json, "process_name", buffer_text(&name), trace->pid, trace->tid);
+    name.size = 0;
+    buffer_add_text(&name, thread->name ? profile_text(profile, thread->name) : "all");
+    /* Frames and spans do not nest in each other, so they cannot share a track. */
+    if (trace->tid != thread->tid && profile->spans.events.count > 0)
+        buffer_add_text(&name, " (samples)");
+    chrome_add_name(&trace->json, "thread_name", buffer_text(&name), trace->pid, trace->tid);
 }
 
 static void add_ticks(struct trace *trace, const struct profile_tick *ticks, uint32_t count)
@@ -182,7 +170,12 @@ struct error *chrome_write(const struct profile *profile, const struct render_op
     origins_init(&trace.origins, profile);
 
     json_begin_object(&trace.json, NULL);
+    if (!span_table_is_empty(&profile->spans))
+        chrome_add_span_totals(&trace.json, profile);
     json_begin_array(&trace.json, "traceEvents");
+    chrome_add_span_events(&trace.json, profile, &trace.used_ids);
+    if (profile_is_of_spans(profile) && profile->spans.events.count > 0)
+        timeline.tracks.count = 0;
     ARRAY_EACH (track, timeline.tracks) {
         begin_track(&trace, track, caption_title(profile, options, "profile"));
         add_ticks(&trace, &timeline.ticks.items[track->first], track->count);

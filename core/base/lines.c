@@ -1,5 +1,6 @@
 #include "core/base/lines.h"
 
+#include "core/base/text.h"
 #include "core/base/units.h"
 
 #include <inttypes.h>
@@ -22,15 +23,6 @@ enum text_encoding text_encoding_of(struct cursor head)
     return zeroes[1] > zeroes[0] ? ENCODING_UTF16_LITTLE : ENCODING_UTF16_BIG;
 }
 
-static void add_character(struct buffer *out, uint32_t code)
-{
-    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-    int followers = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    buffer_add_byte(out, (uint8_t)(leads[followers] | code >> 6 * followers));
-    while (followers-- > 0)
-        buffer_add_byte(out, 0x80 | (code >> 6 * followers & 0x3f));
-}
-
 static uint32_t take_unit(struct cursor *bytes, enum text_encoding encoding)
 {
     uint16_t unit = cursor_u16(bytes);
@@ -50,7 +42,7 @@ static void add_utf16(struct lines *lines, struct cursor *bytes)
         } else if (code >= 0xd800 && code < 0xe000) {
             code = REPLACEMENT;
         }
-        add_character(&lines->text, code);
+        text_add_character(&lines->text, code);
     }
 }
 
@@ -128,4 +120,16 @@ struct error *lines_next(struct lines *lines, struct slice *line)
         searched = left;
         TRY(decode_more(lines));
     }
+}
+
+struct error *lines_next_piece(struct lines *lines, struct slice *piece)
+{
+    while (lines->position == lines->text.size && !lines->ended)
+        TRY(decode_more(lines));
+    *piece =
+        (struct slice){lines->text.data + lines->position, lines->text.data + lines->text.size};
+    lines->position = lines->text.size;
+    if (lines->number++ == 0)
+        slice_take_prefix(piece, BYTE_ORDER_MARK);
+    return NULL;
 }

@@ -33,3 +33,6 @@ struct slice lines_head(const struct lines *lines);
 /* The next line, without blanks at its end, valid until the next call. At the end its start is
  * NULL. A last line that the end of a gzip file has cut is left out. */
 MUST_CHECK struct error *lines_next(struct lines *lines, struct slice *line);
+/* In the place of that, for text whose lines may be of any length: what comes next, valid until the
+ * next call, and empty at the end. `number` then counts these pieces. */
+MUST_CHECK struct error *lines_next_piece(struct lines *lines, struct slice *piece);

@@ -88,3 +88,12 @@ const char *path_base_name(const char *path)
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
 }
+
+void text_add_character(struct buffer *out, uint32_t code)
+{
+    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+    int followers = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    buffer_add_byte(out, (uint8_t)(leads[followers] | code >> 6 * followers));
+    while (followers-- > 0)
+        buffer_add_byte(out, 0x80 | (code >> 6 * followers & 0x3f));
+}

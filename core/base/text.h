@@ -11,6 +11,7 @@
 size_t text_decode(const char *text, size_t length, uint32_t *code_point);
 bool text_is_utf8(const char *text, size_t length);
 
+void text_add_character(struct buffer *out, uint32_t code);
 /* Appends text with U+FFFD for NUL and for each byte that is not UTF-8. */
 void text_add_utf8(struct buffer *out, const char *text, size_t length);
 /* The same for control characters too, so that text cannot steer a terminal or break a line. */

@@ -76,8 +76,11 @@ static uint32_t frame_of_thread(struct builder *builder, uint32_t thread)
     struct call_frame frame = {.thread = thread, .is_thread = true};
     if (builder->options.threads == THREADS_APART)
         return add_distinct_frame(builder, UINT64_C(1) << 62 | thread, name, frame);
-    return name && builder->options.threads == THREADS_BY_NAME ? add_frame(builder, name, 0, frame)
-                                                               : 0;
+    /* Spans have threads only where their events were read, and their graph should not vary. */
+    return name && builder->options.threads == THREADS_BY_NAME &&
+                   !profile_is_of_spans(builder->profile)
+               ? add_frame(builder, name, 0, frame)
+               : 0;
 }
 
 static uint32_t add_child(struct builder *builder, uint32_t parent, uint32_t frame)

@@ -26,6 +26,8 @@ struct filter {
         char *const *items;
         uint32_t count;
     } patterns[PATTERN_FILTER_COUNT];
+    struct pattern_list spans; /* whole names, unless they are regular expressions */
+    int64_t slowest;           /* of each of those, only so many calls; 0 is all */
     bool regex;
     enum state_filter state;
     int64_t from, to; /* since the profile's start; 0 is no bound. They need its ticks. */
@@ -36,6 +38,9 @@ struct filter {
 };
 
 bool filter_is_set(const struct filter *filter);
+/* What a profile must have been read with, for this filter. */
+bool filter_needs_ticks(const struct filter *filter);
+bool filter_needs_span_events(const struct filter *filter);
 /* Refuses what would be wrong for any profile. */
 MUST_CHECK struct error *filter_check(const struct filter *filter);
 /* The caller owns *out. */

@@ -25,3 +25,11 @@ static inline bool matches_have(uint8_t bits, enum pattern_filter which)
 {
     return bits >> which & 1;
 }
+
+static inline bool matches_keep_thread(const struct matches *matches, const struct filter *filter,
+                                       uint32_t thread)
+{
+    uint8_t bits = matches->of_thread[thread];
+    return (!filter->patterns[FILTER_THREAD].count || matches_have(bits, FILTER_THREAD)) &&
+           (!filter->patterns[FILTER_PROCESS].count || matches_have(bits, FILTER_PROCESS));
+}

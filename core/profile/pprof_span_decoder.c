@@ -150,7 +150,8 @@ void pprof_decode_spans(struct pprof_decoder *decoder, struct wire_field spans)
             decode_operation(decoder, field.bytes);
         else if (field.number == SPANS_TOTALS)
             decode_totals(decoder, field.bytes);
-        else if (field.number == SPANS_EVENTS && decoder->reading->options->keep_ticks)
+        else if (field.number == SPANS_EVENTS && (decoder->reading->options->keep_ticks ||
+                                                  decoder->reading->options->keep_span_events))
             decode_events(decoder, field.bytes);
         else if (field.number == SPANS_METADATA)
             decode_metadata(decoder, field.bytes);

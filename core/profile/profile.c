@@ -205,3 +205,9 @@ void profile_put_last_note_first(struct profile *profile, uint32_t others)
     memmove(notes + 1, notes, others * sizeof *notes);
     notes[0] = note;
 }
+
+bool profile_is_of_spans(const struct profile *profile)
+{
+    return profile->column_count == 1 &&
+           strcmp(profile_text(profile, profile->columns[0].type), SPANS_COLUMN) == 0;
+}

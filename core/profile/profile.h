@@ -17,6 +17,9 @@ enum { PROFILE_MOST_COLUMNS = 16 };
 #define FRAME_LOST "[lost]"               /* stands for the stacks of samples that were dropped */
 #define FRAME_NOT_SAMPLED "[not sampled]" /* for time that is known to have passed unseen */
 
+#define SPANS_COLUMN "spans" /* the type of samples that are made from spans: see span_samples.h   \
+                              */
+
 /* The values of these enums are stored in profile.pb.gz: add, but never renumber. */
 
 enum code_kind {
@@ -205,6 +208,8 @@ static inline int64_t profile_weight(const struct profile *profile, uint32_t sam
 bool profile_is_differential(const struct profile *profile);
 /* It has those columns, whichever is its weight. */
 bool profile_has_two_sides(const struct profile *profile);
+
+bool profile_is_of_spans(const struct profile *profile);
 
 /* A weight as a folded count. */
 static inline int64_t profile_count(const struct profile *profile, int64_t weight)

@@ -9,6 +9,8 @@ static struct error *read_text(struct reading *reading, struct input *input)
 {
     __attribute__((cleanup(lines_deinit))) struct lines lines;
     TRY(lines_init(&lines, input));
+    if (trace_is_recognised(lines_head(&lines)))
+        return trace_read(reading, &lines);
     TRY(refuse_wrong_text(reading, lines_head(&lines)));
     TRY(perf_is_recognised(lines_head(&lines)) ? perf_read(reading, &lines)
                                                : folded_read(reading, &lines));

@@ -5,7 +5,8 @@
 #include "core/profile/profile.h"
 
 struct read_options {
-    bool keep_ticks;
+    bool keep_ticks;       /* and the events of spans */
+    bool keep_span_events; /* even without ticks */
     /* Hears of what was skipped or mended. May be NULL. */
     void (*warn)(const char *message);
     /* The type of the column that is to be the weight, or NULL for the file's own choice. */

@@ -65,5 +65,8 @@ MUST_CHECK struct error *perf_read(struct reading *reading, struct lines *lines)
 bool folded_has_count(struct slice line);
 MUST_CHECK struct error *folded_read(struct reading *reading, struct lines *lines);
 
+bool trace_is_recognised(struct slice head);
+MUST_CHECK struct error *trace_read(struct reading *reading, struct lines *lines);
+
 bool pprof_is_recognised(struct cursor head);
 MUST_CHECK struct error *pprof_read(struct reading *reading, struct input *input);

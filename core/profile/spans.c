@@ -67,3 +67,13 @@ void span_table_set_metadata(struct span_table *table, uint32_t key, uint32_t va
     }
     ARRAY_PUSH(table->metadata, (struct span_field){key, value});
 }
+
+bool span_table_has_every_event(const struct span_table *table)
+{
+    int64_t calls = 0, events = 0;
+    ARRAY_EACH (totals, table->totals)
+        calls = span_sum(span_sum(calls, totals->figures.count), totals->figures.unclosed);
+    ARRAY_EACH (event, table->events)
+        events += event->kind != SPAN_SLICE;
+    return events >= calls;
+}

@@ -32,7 +32,8 @@ struct span_event {
     int64_t start; /* since the profile's start; negative for one that began before it */
     int64_t duration;
     int64_t items, bytes;
-    uint64_t id; /* of an async span, within its process; else 0 */
+    uint64_t id;        /* of an async span, within its process; else 0 */
+    uint64_t parent_id; /* of the async span around it, where a trace tells that; not stored */
     uint32_t operation;
     uint32_t thread; /* a thread may have several entries, so join on its pid and tid */
     uint32_t first_field, field_count;
@@ -75,6 +76,9 @@ void span_table_add_event(struct span_table *table, struct span_event event,
                           const struct span_field *fields, uint32_t field_count);
 /* A later value replaces an earlier one. */
 void span_table_set_metadata(struct span_table *table, uint32_t key, uint32_t value);
+
+/* Whether each call that the totals count has an event. */
+bool span_table_has_every_event(const struct span_table *table);
 
 static inline bool span_table_is_empty(const struct span_table *table)
 {

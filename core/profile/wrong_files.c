@@ -4,7 +4,8 @@
 
 enum { JUDGED_BYTES = 4096 };
 
-#define WHAT_WE_READ "give a run, folded stacks, the text of perf script, or a pprof file"
+#define WHAT_WE_READ                                                                               \
+    "give a run, folded stacks, the text of perf script, a pprof file or a Chrome trace"
 #define THE_RUN_INSTEAD "give the run or the file that it was made from"
 #define THROUGH_PPROF "convert it: go tool pprof -proto PROGRAM FILE | flamefold render -"
 #define BYTES(text) text, sizeof(text) - 1
@@ -94,13 +95,6 @@ static struct slice skip_space(struct slice text)
     return text;
 }
 
-static bool is_json(struct slice text)
-{
-    if (slice_take_prefix(&text, "["))
-        text = skip_space(text);
-    return slice_take_prefix(&text, "{") && slice_starts_with(skip_space(text), "\"");
-}
-
 static bool is_binary(struct slice text)
 {
     size_t size = MIN(slice_length(text), JUDGED_BYTES), controls = 0;
@@ -119,9 +113,6 @@ struct error *refuse_wrong_text(const struct reading *reading, struct slice head
             strncasecmp(head.start, file->magic, file->size) == 0)
             return wrong_file_error(reading, file);
     }
-    if (is_json(head))
-        return error_remedy(error_new("it is JSON, which flamefold writes but does not read"),
-                            WHAT_WE_READ);
     if (is_binary(head))
         return error_remedy(error_new("it is binary data in no format that flamefold knows"),
                             WHAT_WE_READ);

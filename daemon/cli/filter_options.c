@@ -25,6 +25,12 @@ const struct option_spec filter_option_specs[] = {
     {"from", 0, "TIME", "leave out what came before this time since the start", store_start,
      FIELD(from)},
     {"to", 0, "TIME", "leave out what came after it", store_duration, FIELD(to)},
+    {"span", 0, "NAME", "keep only what happened inside spans of this name", store_word,
+     .offset = offsetof(struct filter_options, spans)},
+    {"slowest", 0, "N", "and only inside their N slowest calls", store_integer, FIELD(slowest),
+     .least = 1, .most = INT32_MAX},
+    {"spans", 0, NULL, "show the time of the spans themselves, in the place of samples",
+     store_switch, .offset = offsetof(struct filter_options, shows_spans)},
     {"focus", 0, "PATTERN", "keep only stacks with such a function", PATTERNS(FILTER_FOCUS)},
     {"ignore", 0, "PATTERN", "leave out stacks with such a function", PATTERNS(FILTER_IGNORE)},
     {"root", 0, "PATTERN", "like --focus, and cut off the function's callers",
@@ -47,6 +53,7 @@ void filter_options_deinit(struct filter_options *options)
 {
     for (enum pattern_filter which = 0; which < PATTERN_FILTER_COUNT; which++)
         free(options->patterns[which].items);
+    free(options->spans.items);
 }
 
 struct filter filter_options_get(const struct filter_options *options)
@@ -55,19 +62,26 @@ struct filter filter_options_get(const struct filter_options *options)
     for (enum pattern_filter which = 0; which < PATTERN_FILTER_COUNT; which++)
         filter.patterns[which] =
             (struct pattern_list){options->patterns[which].items, options->patterns[which].count};
+    filter.spans = (struct pattern_list){options->spans.items, options->spans.count};
     return filter;
+}
+
+static void describe_patterns(struct buffer *out, const char *option, struct pattern_list list)
+{
+    for (uint32_t i = 0; i < list.count; i++) {
+        AUTO_FREE char *quoted = text_quote_command((char *[]){list.items[i], NULL});
+        buffer_format(out, " --%s %s", option, quoted);
+    }
 }
 
 char *filter_describe(const struct filter *filter)
 {
     struct buffer out = {0};
-    for (enum pattern_filter which = 0; which < PATTERN_FILTER_COUNT; which++) {
-        for (uint32_t i = 0; i < filter->patterns[which].count; i++) {
-            AUTO_FREE char *quoted =
-                text_quote_command((char *[]){filter->patterns[which].items[i], NULL});
-            buffer_format(&out, " --%s %s", pattern_filter_name(which), quoted);
-        }
-    }
+    for (enum pattern_filter which = 0; which < PATTERN_FILTER_COUNT; which++)
+        describe_patterns(&out, pattern_filter_name(which), filter->patterns[which]);
+    describe_patterns(&out, "span", filter->spans);
+    if (filter->slowest)
+        buffer_format(&out, " --slowest %lld", (long long)filter->slowest);
     if (filter->state)
         buffer_format(&out, " --state %s", states[filter->state]);
     if (filter->from)
@@ -76,7 +90,8 @@ char *filter_describe(const struct filter *filter)
         buffer_format(&out, " --to %.9gs", (double)filter->to / SECOND);
     for (const struct option_spec *option = filter_option_specs; option->name; option++) {
         size_t offset = option->offset - offsetof(struct filter_options, filter);
-        if (option->store == store_switch && *(const bool *)((const char *)filter + offset))
+        if (option->store == store_switch && offset < sizeof *filter &&
+            *(const bool *)((const char *)filter + offset))
             buffer_format(&out, " --%s", option->name);
     }
     buffer_drop_front(&out, MIN(out.size, strlen(" ")));

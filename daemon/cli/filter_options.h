@@ -6,7 +6,9 @@
 
 struct filter_options {
     struct word_list patterns[PATTERN_FILTER_COUNT];
-    struct filter filter; /* but for its patterns */
+    struct word_list spans;
+    struct filter filter; /* but for those */
+    bool shows_spans;     /* in the place of the samples, before they are filtered */
 };
 
 extern const struct option_spec filter_option_specs[];

@@ -7,6 +7,7 @@
 #include "core/base/units.h"
 #include "core/profile/merge.h"
 #include "core/profile/read.h"
+#include "core/profile/span_samples.h"
 #include "daemon/cli/recording/advice.h"
 #include "daemon/cli/terminal.h"
 #include "daemon/store/windows.h"
@@ -193,10 +194,13 @@ static bool stands_for_windows(const char *operand, const struct input_options *
                                                    : directory_has_windows(operand);
 }
 
-static struct error *read_operand(const char *operand, const struct input_options *options,
-                                  bool keep_ticks, struct profile **out)
+static struct error *read_as_it_is(const char *operand, const struct input_options *options,
+                                   bool keep_ticks, struct profile **out)
 {
+    struct filter filter = filter_options_get(&options->filters);
     struct read_options read_options = {.keep_ticks = keep_ticks,
+                                        .keep_span_events = options->keeps_span_events ||
+                                                            filter_needs_span_events(&filter),
                                         .warn = print_warning,
                                         .sample_type = options->sample_type,
                                         .demangle = demangle};
@@ -220,6 +224,13 @@ static struct error *read_operand(const char *operand, const struct input_option
                                      : error;
     }
     return profile_read(fd, path, &read_options, out);
+}
+
+static struct error *read_operand(const char *operand, const struct input_options *options,
+                                  bool keep_ticks, struct profile **out)
+{
+    TRY(read_as_it_is(operand, options, keep_ticks, out));
+    return options->filters.shows_spans ? profile_turn_to_spans(out, keep_ticks) : NULL;
 }
 
 static bool has_piped_input(void)
@@ -333,13 +344,15 @@ struct error *inputs_read(char *const *operands, uint32_t count,
     struct filter filter = filter_options_get(&options->filters);
     filter.warn = print_warning;
     TRY(filter_check(&filter));
-    bool needs_ticks = keep_ticks || filter.from || filter.to;
+    bool needs_ticks = keep_ticks || filter_needs_ticks(&filter);
 
     const char *first = count ? operands[0] : inputs_default(options);
     struct profile *profile = NULL;
     struct error *error = read_operand(first, options, needs_ticks, &profile);
     for (uint32_t i = 1; i < count && !error; i++)
         error = merge_operand(operands[i], options, needs_ticks, profile);
+    if (!error && profile && options->filters.shows_spans && span_table_is_empty(&profile->spans))
+        error = profile_no_spans_error();
     if (!error && profile && symbol_settings_given(&options->symbols))
         name_afresh(profile, &options->symbols);
     if (!error && profile && filter_is_set(&filter))

@@ -14,6 +14,7 @@ struct input_options {
     /* A command that compares sets filter.allow_empty, since a function may be in one side only. */
     struct filter_options filters;
     struct symbol_settings symbols;
+    bool keeps_span_events; /* even without ticks, so that a trace tells of its threads */
 };
 
 extern const struct option_spec input_option_specs[];

@@ -161,7 +161,9 @@ static struct error *add_profile(struct merger *merger, struct profile *next)
 {
     struct profile *profile = merger->profile;
     if (!merger->reading.keep_ticks)
-        next->ticks.count = next->spans.events.count = next->spans.fields.count = 0;
+        next->ticks.count = 0;
+    if (!merger->reading.keep_ticks && !merger->reading.keep_span_events)
+        next->spans.events.count = next->spans.fields.count = 0;
     if (!profile) {
         merger->profile = next;
         return NULL;
@@ -175,7 +177,7 @@ static struct error *add_profile(struct merger *merger, struct profile *next)
         warn(merger, "the range has over 4,000,000 samples and spans, so their times are left out: "
                      "for a timeline, narrow it with --since and --until");
         drop_times(profile);
-        merger->reading.keep_ticks = false;
+        merger->reading.keep_ticks = merger->reading.keep_span_events = false;
     }
     return error;
 }

@@ -135,7 +135,8 @@ void page_contents_init(struct page_contents *contents, const struct profile *pr
     ARRAY_EXTEND(contents->sites, 1);
     ARRAY_EXTEND(contents->nodes, 1);
     struct builder builder = {.contents = contents,
-                              .shows_threads = has_several_thread_names(profile),
+                              .shows_threads = !profile_is_of_spans(profile) &&
+                                               has_several_thread_names(profile),
                               .stacks = must_calloc(profile->stacks.count, sizeof *builder.stacks)};
     if (contents->is_differential) {
         for (uint32_t i = 0; i < profile->samples.count; i++)

@@ -5,6 +5,7 @@
 #include "render/caption.h"
 #include "render/colours.h"
 #include "render/html/contents.h"
+#include "render/html/spans.h"
 #include "render/labels.h"
 
 struct packer {
@@ -79,11 +80,12 @@ static uint64_t zigzag(int64_t value)
     return value < 0 ? 2 * ~(uint64_t)value + 1 : 2 * (uint64_t)value;
 }
 
-/* A range cuts waits, so they keep their nanoseconds; a sample is either in it or not. */
+/* A range cuts waits and spans, so they keep their nanoseconds; a sample is either in it or not. */
 static void add_tick_columns(struct packer *packer)
 {
     const struct timeline *timeline = &packer->contents->timeline;
     const struct profile_sample *samples = packer->profile->samples.items;
+    bool is_of_spans = profile_is_of_spans(packer->profile);
     ADD_COLUMN(packer, tick, timeline->ticks, packer->contents->sample_ids[tick->sample] - 1);
     ADD_COLUMN(packer, tick, timeline->ticks, tick->weight);
     ARRAY_EACH (track, timeline->tracks) {
@@ -96,7 +98,7 @@ static void add_tick_columns(struct packer *packer)
     ADD_COLUMN(packer, track, timeline->tracks,
                zigzag(microseconds(&timeline->ticks.items[track->first])));
     ADD_COLUMN(packer, tick, timeline->ticks,
-               samples[tick->sample].state == STATE_RUNNING
+               samples[tick->sample].state == STATE_RUNNING && !is_of_spans
                    ? 0
                    : (tick->time % MICROSECOND + MICROSECOND) % MICROSECOND);
 }
@@ -123,6 +125,7 @@ static void add_caption(struct packer *packer)
                   : options->reverse  ? "inverted"
                                       : "flame");
     json_add_bool(json, "isComparison", packer->contents->is_differential);
+    json_add_bool(json, "isOfSpans", profile_is_of_spans(packer->profile));
     json_add_integer(json, "duration", packer->profile->info.duration);
 
     struct amount_unit unit = amount_unit_of(packer->profile, options->count_name);
@@ -246,6 +249,7 @@ static void add_document(struct packer *packer, struct buffer *out)
     add_caption(packer);
     add_colours(packer);
     add_tracks(packer);
+    page_add_spans(json, packer->profile);
     add_texts(json, "origins", &packer->colours.origins.names);
     add_texts(json, "files", &packer->files);
     json_begin_array(json, "functions");

@@ -75,6 +75,9 @@ static const char *const modules[] = {
 #include <assets/viewer/tracks.js.inc>
     },
     (const char[]){
+#include <assets/viewer/spans.js.inc>
+    },
+    (const char[]){
 #include <assets/viewer/timeline.js.inc>
     },
     (const char[]){

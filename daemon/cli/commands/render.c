@@ -89,6 +89,7 @@ static const struct command_example examples[] = {
     {"flamefold render -o latest.svg", "draw the latest run"},
     {"flamefold render stacks.folded > graph.svg", "in the place of flamegraph.pl"},
     {"flamefold render --reverse --inverted -o callers.svg", "see who calls the hot functions"},
+    {"flamefold render --spans -o spans.svg", "draw the named spans, rather than the samples"},
     {"flamefold render -o trace.json -o run.prof", "for Perfetto, and for snakeviz"},
     {0},
 };

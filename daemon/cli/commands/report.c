@@ -6,7 +6,7 @@
 #include "daemon/cli/table.h"
 #include "daemon/cli/terminal.h"
 
-enum { UNSET = -1, USUAL_LIMIT = 25 };
+enum { UNSET = -1, USUAL_LIMIT = 25, SPANS_BESIDE_SAMPLES = 10 };
 enum { SORT_SELF, SORT_TOTAL };
 #define USUAL_TREE_PERCENT 1.0
 
@@ -17,6 +17,7 @@ struct report_settings {
     struct source_dirs source_dirs;
     int64_t limit;
     double min_percent;
+    struct budgets budgets;
     struct input_options input;
 };
 
@@ -34,6 +35,18 @@ static struct error *store_percent(UNUSED const struct option_spec *option, cons
 static struct error *store_subject(const struct option_spec *option, const char *value, void *field)
 {
     return store_choice(option, strcmp(value, "crate") == 0 ? "module" : value, field);
+}
+
+static struct error *store_budget(UNUSED const struct option_spec *option, const char *value,
+                                  void *field)
+{
+    return budgets_add(field, value);
+}
+
+static struct error *store_budgets(UNUSED const struct option_spec *option, const char *value,
+                                   void *field)
+{
+    return budgets_add_file(field, value);
 }
 
 static double least_weight(const struct report_settings *settings, int64_t whole, double usual)
@@ -79,12 +92,38 @@ static void warn_if_unknown(const struct sections *sections)
                           : "");
 }
 
+static bool asks_for_calls(const struct report_settings *settings)
+{
+    return settings->reverse || settings->callers || settings->callees || settings->source;
+}
+
+static void measure_spans(const struct profile *profile, const struct report_settings *settings,
+                          struct sections *sections)
+{
+    bool is_subject = sections->subject == BY_SPAN;
+    bool is_nested = is_subject && settings->tree && !settings->reverse;
+    bool is_plain = settings->subject == UNSET && !settings->tree && !asks_for_calls(settings);
+    if (!is_subject && (!is_plain || profile->spans.totals.count == 0))
+        return;
+    int64_t usual = settings->json || is_nested ? 0
+                    : is_subject                ? USUAL_LIMIT
+                                                : SPANS_BESIDE_SAMPLES;
+    span_section_init(&sections->spans, profile,
+                      (struct span_section_options){
+                          .is_nested = is_nested,
+                          .by_self = settings->sort == SORT_SELF,
+                          .limit = (uint32_t)(settings->limit != UNSET ? settings->limit : usual),
+                          .least_percent = MAX(settings->min_percent, 0)});
+}
+
 static struct error *measure(const struct report *report, const struct report_settings *settings,
                              struct sections *sections)
 {
-    sections->has_tree = settings->tree || settings->reverse;
-    sections->has_table = settings->subject != UNSET || !(sections->has_tree || settings->callers ||
-                                                          settings->callees || settings->source);
+    measure_spans(report->profile, settings, sections);
+    sections->has_tree = (settings->tree || settings->reverse) && !sections->spans.is_nested;
+    sections->has_table =
+        sections->subject != BY_SPAN &&
+        (settings->subject != UNSET || !(settings->tree || asks_for_calls(settings)));
     if (sections->has_table) {
         sections->table = report_rows_by(report, sections->subject);
         warn_if_unknown(sections);
@@ -106,20 +145,38 @@ static struct error *measure(const struct report *report, const struct report_se
     return listings_init(&sections->listings, report, &sections->listed, settings->source_dirs);
 }
 
-static struct error *write_report(const struct report_settings *settings,
+static enum report_subject choose_subject(const struct report_settings *settings,
+                                          const struct profile *profile)
+{
+    if (settings->subject != UNSET)
+        return settings->subject;
+    return profile_is_of_spans(profile) && !asks_for_calls(settings) ? BY_SPAN : BY_FUNCTION;
+}
+
+static struct error *write_report(struct report_settings *settings,
                                   const struct word_list *operands)
 {
+    struct input_options *input = &settings->input;
+    input->filters.shows_spans |=
+        settings->subject == BY_SPAN ||
+        (settings->subject == UNSET && settings->budgets.count > 0 && !asks_for_calls(settings));
+    input->keeps_span_events = settings->subject == BY_THREAD || settings->subject == BY_PROCESS;
     struct profile *profile;
-    TRY(inputs_read(operands->items, operands->count, &settings->input, false, &profile));
-    struct sections sections = {.subject =
-                                    settings->subject == UNSET ? BY_FUNCTION : settings->subject};
+    TRY(inputs_read(operands->items, operands->count, input, false, &profile));
+    struct sections sections = {.subject = choose_subject(settings, profile),
+                                .budgets = &settings->budgets};
     struct report report;
     report_init(&report, profile, sections.subject);
     struct error *error = measure(&report, settings, &sections);
-    if (!error && settings->json)
+    if (!error && settings->budgets.count > 0)
+        error = budgets_judge(&settings->budgets, profile);
+    if (!error && settings->json) {
         sections_write_json(&report, &sections, stdout);
-    else if (!error)
+        budgets_say_broken(&settings->budgets);
+    } else if (!error) {
         sections_print(&report, &sections);
+    }
+    span_section_deinit(&sections.spans);
     free(sections.table.items);
     free(sections.waits.items);
     free(sections.tree.items);
@@ -137,8 +194,12 @@ static int run(const struct command *command, char **argv)
         .subject = UNSET, .sort = UNSET, .limit = UNSET, .min_percent = UNSET};
     struct parsed_arguments arguments = {0};
     int status;
-    if (command_parse(command, argv, &settings, &arguments, &status))
+    if (command_parse(command, argv, &settings, &arguments, &status)) {
         status = command_finish(command, write_report(&settings, &arguments.operands));
+        if (status == 0 && budgets_count_broken(&settings.budgets) > 0)
+            status = EXIT_REGRESSION;
+    }
+    budgets_deinit(&settings.budgets);
     free(arguments.operands.items);
     input_options_deinit(&settings.input);
     return status;
@@ -147,19 +208,27 @@ static int run(const struct command *command, char **argv)
 #define FIELD(name) .offset = offsetof(struct report_settings, name)
 
 static const struct option_spec view_specs[] = {
-    {"by", 0, "WHAT", "function (the default), line, file, module (or crate), thread or process",
+    {"by", 0, "WHAT",
+     "function (the default), line, file, module (or crate), thread, process or span",
      store_subject, FIELD(subject), .choices = report_subject_names},
     {"callers", 0, "FUNCTION", "who calls this function", store_text, FIELD(callers)},
     {"callees", 0, "FUNCTION", "what it calls", store_text, FIELD(callees)},
     {"source", 0, "FUNCTION", "its source, with each line's share", store_text, FIELD(source)},
     SOURCE_DIR_OPTION(offsetof(struct report_settings, source_dirs)),
-    {"tree", 0, NULL, "the call tree", store_switch, FIELD(tree)},
+    {"tree", 0, NULL, "the call tree; with --by span, the spans nested", store_switch, FIELD(tree)},
     {"reverse", 0, NULL, "the call tree from its leaves up", store_switch, FIELD(reverse)},
     {0},
 };
 
+static const struct option_spec budget_specs[] = {
+    {"budget", 0, "NAME:RULE", "exit 1 unless this span keeps a rule such as avg<50ms. Repeatable",
+     store_budget, FIELD(budgets)},
+    {"budgets", 0, "FILE", "the same, for the rules in a YAML file", store_budgets, FIELD(budgets)},
+    {0},
+};
+
 static const struct option_spec output_specs[] = {
-    {"sort", 0, "ORDER", "self or total (default: self; for calls, total)", store_choice,
+    {"sort", 0, "ORDER", "self or total (default: self; for calls and spans, total)", store_choice,
      FIELD(sort), .choices = (const char *const[]){"self", "total", NULL}},
     {"limit", 'n', "N", "at most this many rows in a table, or 0 for all (default: 25)",
      store_integer, FIELD(limit), .least = 0, .most = UINT32_MAX},
@@ -173,10 +242,11 @@ static const struct option_spec output_specs[] = {
 const struct command report_command = {
     .name = "report",
     .rank = 32,
-    .summary = "show where the time went: by function, line, caller or thread",
+    .summary = "show where the time went: by function, line, caller, thread or span",
     .usage = "[INPUT...] [--by WHAT] [OPTION...]\n"
              "[INPUT...] --callers|--callees|--source FUNCTION [OPTION...]\n"
-             "[INPUT...] --tree [OPTION...]",
+             "[INPUT...] --tree [OPTION...]\n"
+             "[INPUT...] --budget NAME:RULE [OPTION...]",
     .description =
         "Self is what was spent in a function itself, and total includes what it called. "
         "Recursion counts once. FUNCTION is a name, or its end, or any part of it. "
@@ -186,11 +256,14 @@ const struct command report_command = {
             {"flamefold report", "the hottest functions of the latest run"},
             {"flamefold report --source parse_line", "which of a function's lines are slow"},
             {"flamefold report --callers memcpy --thread writer", "who copies, in one thread"},
+            {"flamefold report --by span --budget 'parse:p99<5ms'", "named spans, with a limit"},
+            {"flamefold report --span parse --slowest 1", "what its slowest call did"},
             {0},
         },
     .groups =
         (const struct option_group[]){
             {"What to show", view_specs, 0},
+            {"Budgets", budget_specs, 0},
             {"Output", output_specs, 0},
             INPUT_OPTION_GROUPS(offsetof(struct report_settings, input)),
             {0},

@@ -201,11 +201,13 @@ static struct error *compare_profiles(const struct diff_options *options, char *
                               .gate = gated ? &gate : NULL,
                               .percent = options->fail_over,
                               .inputs = operands,
-                              .unit = amount_unit_of(profiles[AFTER], options->render.count_name)};
+                              .unit = amount_unit_of(profiles[AFTER], options->render.count_name),
+                              .spans = span_changes_find(&comparison)};
     outcome.unit.scale *=
         pow(10, (double)profiles[AFTER]->decimals - comparison.pair.joined->decimals);
     struct error *error = write_graphs(options, &outcome);
     error = error_first(error, print_outcome(options, &outcome));
+    free(outcome.spans.items);
     free(gate.findings.items);
     comparison_deinit(&comparison);
     return error;

@@ -119,6 +119,38 @@ static void add_gate(struct document *document)
     json_end_object(json);
 }
 
+static void add_span(struct document *document, const struct span_change *change)
+{
+    struct json_writer *json = &document->json;
+    json_begin_object(json, NULL);
+    json_add_text(json, "name", change->name);
+    EACH_SIDE (side) {
+        bool has_calls = change->count[side] > 0;
+        json_begin_object(json, side == BEFORE ? "before" : "after");
+        add_rounded(json, "count", change->count[side], 2);
+        add_rounded(json, "total_ns", change->total[side], 0);
+        add_rounded(json, "p50_ns", has_calls ? (double)change->p50[side] : NAN, 0);
+        add_rounded(json, "p99_ns", has_calls ? (double)change->p99[side] : NAN, 0);
+        add_rounded(json, "unclosed", change->unclosed[side], 2);
+        json_end_object(json);
+    }
+    if (span_change_is_in_both(change))
+        add_estimate_object(document, "avg_ns", &change->average);
+    else
+        json_add_text(json, "avg_ns", NULL);
+    json_end_object(json);
+}
+
+static void add_spans(struct document *document)
+{
+    const struct outcome *outcome = document->outcome;
+    document->scale = 1;
+    json_begin_array(&document->json, "spans");
+    for (uint32_t i = 0; i < MIN(outcome->spans.count, outcome->most_rows); i++)
+        add_span(document, &outcome->spans.items[i]);
+    json_end_array(&document->json);
+}
+
 void outcome_print_json(const struct outcome *outcome)
 {
     const struct comparison *comparison = outcome->comparison;
@@ -156,5 +188,6 @@ void outcome_print_json(const struct outcome *outcome)
         json_end_object(json);
     }
     json_end_array(json);
+    add_spans(&document);
     json_end_object(json);
 }

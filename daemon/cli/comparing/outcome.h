@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/profile/comparison/gate.h"
+#include "core/profile/comparison/span_changes.h"
 #include "render/amounts.h"
 
 #include <stdio.h>
@@ -15,6 +16,7 @@ struct outcome {
     char *const *inputs;
     struct amount_unit unit; /* of the joined profile's weights */
     uint32_t most_rows;
+    struct span_changes spans;
 };
 
 /* To standard output, whose errors are left for the caller. */

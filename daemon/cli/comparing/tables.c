@@ -146,6 +146,92 @@ static void print_table(const struct rows *rows)
     table_print(&table);
 }
 
+enum span_column {
+    CALLS,
+    AVERAGE_BEFORE,
+    AVERAGE_AFTER,
+    CHANGE,
+    CHANGE_INTERVAL,
+    P99,
+    SPAN_TOTAL,
+    SPAN_FIGURE_COUNT
+};
+static const char *const span_titles[] = {"calls",        "avg before", "avg after", "%",
+                                          "95% interval", "p99",        "total"};
+
+struct span_line {
+    struct short_text figures[SPAN_FIGURE_COUNT];
+    enum cell_style style;
+};
+
+static struct short_text format_calls(const struct span_change *change)
+{
+    struct short_text out;
+    double before = round(10 * change->count[BEFORE]) / 10;
+    double after = round(10 * change->count[AFTER]) / 10;
+    if (before == after)
+        snprintf(out.text, sizeof out.text, "%.10g", after);
+    else
+        snprintf(out.text, sizeof out.text, "%.10g" RENAMED_TO "%.10g", before, after);
+    return out;
+}
+
+static struct span_line make_span_line(const struct span_change *change)
+{
+    /* Worded as a comparison of its own, in nanoseconds, whatever the samples measure. */
+    struct outcome in_time = {.comparison = &(struct comparison){.whole = change->average},
+                              .unit = {.kind = AMOUNT_TIME, .scale = 1}};
+    struct row row = make_row(&in_time, &change->average);
+    struct span_line line = {
+        .figures = {[CALLS] = format_calls(change),
+                    [SPAN_TOTAL] =
+                        wording_growth(&in_time, change->total[AFTER] - change->total[BEFORE])}};
+    if (change->count[BEFORE] > 0)
+        line.figures[AVERAGE_BEFORE] = row.figures[SELF_BEFORE];
+    if (change->count[AFTER] > 0)
+        line.figures[AVERAGE_AFTER] = row.figures[SELF_AFTER];
+    if (!span_change_is_in_both(change)) {
+        enum side lacking = change->count[AFTER] > 0 ? BEFORE : AFTER;
+        line.figures[CHANGE] = change->unclosed[lacking] > 0 ? (struct short_text){"unclosed"}
+                               : lacking == BEFORE           ? (struct short_text){"new"}
+                                                             : (struct short_text){"gone"};
+        return line;
+    }
+    line.style = row.style;
+    line.figures[CHANGE] = row.figures[PERCENT];
+    line.figures[CHANGE_INTERVAL] = row.figures[INTERVAL];
+    line.figures[P99] = wording_percent(&(struct estimate){.before = (double)change->p99[BEFORE],
+                                                           .after = (double)change->p99[AFTER]});
+    return line;
+}
+
+static void print_left_out(uint32_t count)
+{
+    if (count)
+        table_print_line(CELL_DIM, "and %s more; --limit 0 lists all", format_count(count).text);
+}
+
+static void print_spans(const struct outcome *outcome)
+{
+    uint32_t count = MIN(outcome->spans.count, outcome->most_rows);
+    if (count == 0)
+        return;
+    AUTO_TABLE struct table table = {0};
+    for (enum span_column column = 0; column < SPAN_FIGURE_COUNT; column++)
+        table_add_column(&table, (struct table_column){span_titles[column], .right = true});
+    table_add_column(&table, (struct table_column){"span", .fit = TABLE_CUT_END});
+    for (uint32_t i = 0; i < count; i++) {
+        struct span_line line = make_span_line(&outcome->spans.items[i]);
+        for (enum span_column column = 0; column < SPAN_FIGURE_COUNT; column++)
+            table_add(&table, column == CHANGE ? line.style : CELL_PLAIN, "%s",
+                      line.figures[column].text);
+        table_add(&table, CELL_PLAIN, "%s", outcome->spans.items[i].name);
+    }
+    putchar('\n');
+    table_print(&table);
+    print_left_out(outcome->spans.count - count);
+}
+
 void outcome_print_text(const struct outcome *outcome)
 {
     AUTO_BUFFER struct buffer line = {0};
@@ -159,10 +245,9 @@ void outcome_print_text(const struct outcome *outcome)
     putchar('\n');
     struct rows rows = make_rows(outcome);
     print_table(&rows);
-    if (rows.left_out)
-        table_print_line(CELL_DIM, "and %s more; --limit 0 lists all",
-                         format_count(rows.left_out).text);
+    print_left_out(rows.left_out);
     free(rows.items);
+    print_spans(outcome);
     if (outcome->gate) {
         putchar('\n');
         print_verdict(outcome, print_as_result);
@@ -252,6 +337,29 @@ static void add_markdown_table(struct buffer *out, const struct outcome *outcome
     buffer_add_text(out, "\n\n");
 }
 
+static void add_markdown_spans(struct buffer *out, const struct outcome *outcome)
+{
+    uint32_t count = MIN(outcome->spans.count, outcome->most_rows);
+    if (count == 0)
+        return;
+    buffer_add_text(out, "| span |");
+    for (enum span_column column = 0; column < SPAN_FIGURE_COUNT; column++)
+        buffer_format(out, " %s |", span_titles[column]);
+    buffer_add_text(out, "\n|:--|");
+    for (enum span_column column = 0; column < SPAN_FIGURE_COUNT; column++)
+        buffer_add_text(out, "--:|");
+    for (uint32_t i = 0; i < count; i++) {
+        struct span_line line = make_span_line(&outcome->spans.items[i]);
+        buffer_add_text(out, "\n| ");
+        add_code_in_cell(out, outcome->spans.items[i].name);
+        buffer_add_text(out, " |");
+        for (enum span_column column = 0; column < SPAN_FIGURE_COUNT; column++)
+            buffer_format(out, column == CHANGE && line.style ? " **%s** |" : " %s |",
+                          line.figures[column].text);
+    }
+    buffer_add_text(out, "\n\n");
+}
+
 void outcome_print_markdown(const struct outcome *outcome)
 {
     AUTO_BUFFER struct buffer out = {0}, method = {0};
@@ -263,6 +371,7 @@ void outcome_print_markdown(const struct outcome *outcome)
         buffer_add_text(&out, ".\n\n");
     }
     add_markdown_table(&out, outcome);
+    add_markdown_spans(&out, outcome);
     EACH_SIDE (side) {
         buffer_add_text(&out, "- ");
         add_side(&out, outcome, side, add_code);

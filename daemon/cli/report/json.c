@@ -6,7 +6,7 @@
 enum { FORMAT_VERSION = 1, PERCENT_DECIMALS = 3 };
 
 const char *const report_subject_names[] = {"function", "line",    "file", "module",
-                                            "thread",   "process", NULL};
+                                            "thread",   "process", "span", NULL};
 
 struct document {
     struct json_writer json;
@@ -177,6 +177,16 @@ void sections_write_json(const struct report *report, const struct sections *sec
         json_add_text(json, "by", report_subject_names[sections->subject]);
         add_rows(&document, sections->subject, &sections->table, ROW_PLAIN);
     }
+    if (sections->subject == BY_SPAN) {
+        json_add_text(json, "by", report_subject_names[BY_SPAN]);
+        span_section_write_json(&sections->spans, json);
+    } else if (sections->spans.profile) {
+        json_begin_object(json, "spans");
+        span_section_write_json(&sections->spans, json);
+        json_end_object(json);
+    }
+    if (sections->budgets->count > 0)
+        budgets_write_json(sections->budgets, json);
     if (sections->waits.count + sections->waits.omitted > 0) {
         json_begin_object(json, "waits");
         add_rows(&document, BY_FUNCTION, &sections->waits, ROW_OF_WAITS);

@@ -5,7 +5,7 @@
 #include "core/profile/origin.h"
 #include "core/profile/thread_roles.h"
 
-enum report_subject { BY_FUNCTION, BY_LINE, BY_FILE, BY_MODULE, BY_THREAD, BY_PROCESS };
+enum report_subject { BY_FUNCTION, BY_LINE, BY_FILE, BY_MODULE, BY_THREAD, BY_PROCESS, BY_SPAN };
 
 /* Text belongs to the report, and is NULL where it is unknown or does not apply. */
 struct report_row {

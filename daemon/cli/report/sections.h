@@ -1,7 +1,9 @@
 /* All that a report shows, and the two ways to write it. */
 #pragma once
 
+#include "daemon/cli/report/budgets.h"
 #include "daemon/cli/report/listing.h"
+#include "daemon/cli/report/spans.h"
 
 #include <stdio.h>
 
@@ -21,6 +23,8 @@ struct sections {
     struct call_section callers, callees;
     struct report_row listed; /* the function of the listings */
     struct listings listings;
+    struct span_section spans;
+    const struct budgets *budgets;
 };
 
 /* To standard output. */

@@ -322,33 +322,40 @@ static void print_caption(const struct page *page)
         table_print_line(CELL_YELLOW, "%s", *warning);
 }
 
+static void print_samples(const struct page *page, const struct sections *sections)
+{
+    const struct report *report = page->report;
+    if (sections->has_table) {
+        putchar('\n');
+        if (sections->subject == BY_THREAD || sections->subject == BY_PROCESS)
+            print_task_rows(page, sections->subject, &sections->table);
+        else
+            print_code_rows(page, sections->subject, &sections->table, report->weight, true);
+    }
+    if (sections->waits.count > 0)
+        print_waits(page, &sections->waits);
+    if (sections->has_tree) {
+        putchar('\n');
+        print_tree(page, &sections->tree);
+    }
+    print_calls(page, "Callers of", &sections->callers);
+    print_calls(page, "Callees of", &sections->callees);
+    if (sections->listed.name)
+        print_function_heading(page, "Source of", &sections->listed);
+    ARRAY_EACH (listing, sections->listings)
+        print_listing(page, listing, sections->listed.total);
+}
+
 void sections_print(const struct report *report, const struct sections *sections)
 {
     int width = terminal_width(STDOUT_FILENO);
     struct page page = {report, amount_unit_of(report->profile, NULL),
                         .is_narrow = width > 0 && width < NARROW_TERMINAL};
     print_caption(&page);
-    if (report->weight == 0) {
+    if (report->weight > 0)
+        print_samples(&page, sections);
+    else if (sections->subject != BY_SPAN)
         puts("\nThe profile has no samples.");
-        return;
-    }
-    if (sections->has_table) {
-        putchar('\n');
-        if (sections->subject == BY_THREAD || sections->subject == BY_PROCESS)
-            print_task_rows(&page, sections->subject, &sections->table);
-        else
-            print_code_rows(&page, sections->subject, &sections->table, report->weight, true);
-    }
-    if (sections->waits.count > 0)
-        print_waits(&page, &sections->waits);
-    if (sections->has_tree) {
-        putchar('\n');
-        print_tree(&page, &sections->tree);
-    }
-    print_calls(&page, "Callers of", &sections->callers);
-    print_calls(&page, "Callees of", &sections->callees);
-    if (sections->listed.name)
-        print_function_heading(&page, "Source of", &sections->listed);
-    ARRAY_EACH (listing, sections->listings)
-        print_listing(&page, listing, sections->listed.total);
+    span_section_print(&sections->spans);
+    budgets_print(sections->budgets);
 }

@@ -161,7 +161,8 @@ export function measureChartBox(session, { x, width: size, track = 0, path = [] 
     }
     if (verdicts[sample] === 1) continue;
     // The edges are those of pixels, so the box's first sample may lie just before it.
-    const start = samples.state[sample] === RUNNING ? Math.max(from - step, range.from) : from;
+    const isMoment = samples.state[sample] === RUNNING && !profile.isOfSpans;
+    const start = isMoment ? Math.max(from - step, range.from) : from;
     const weight = weightWithin(profile, ticks, tick, start, to);
     values[0] += weight;
     if (samples.state[sample] !== RUNNING) values[samples.state[sample]] += weight;

@@ -42,8 +42,9 @@ export function chooseSamples({ samples, tracks }, { threads, activity }) {
  * @param {number} from
  * @param {number} to
  */
-export function weightWithin({ samples, weighsTime }, { sample, weight, time }, tick, from, to) {
-  if (weighsTime && samples.state[sample[tick]] !== RUNNING) {
+export function weightWithin(profile, { sample, weight, time }, tick, from, to) {
+  const { samples, weighsTime, isOfSpans } = profile;
+  if (isOfSpans || (weighsTime && samples.state[sample[tick]] !== RUNNING)) {
     return Math.max(0, Math.min(time[tick] + weight[tick], to) - Math.max(time[tick], from));
   }
   return time[tick] >= from && time[tick] < to ? weight[tick] : 0;

@@ -21,6 +21,15 @@
  * @property {number} first
  * @property {number} count
  *
+ * @typedef {object} Lane Spans that nest, in the order in which they begin.
+ * @property {string} name Its thread's.
+ * @property {number} pid
+ * @property {number} tid
+ * @property {number} execution
+ * @property {boolean} isAsync
+ * @property {number[]} numbers For each span: its start since the last one's, its length, its
+ *   depth, and its name and details among the texts.
+ *
  * @typedef {{fn: number, lines: [number, string][]}} Listing
  * @typedef {{path: string, remark: string, listings: Listing[]}} SourceFile
  *
@@ -34,6 +43,8 @@
  * @property {string[]} warnings
  * @property {string} view The one to open with.
  * @property {boolean} isComparison
+ * @property {boolean} isOfSpans Its samples are made from spans, and its ticks are stretches.
+ * @property {{lanes: Lane[], texts: string[], undrawn: number}} spans
  * @property {number} duration In nanoseconds, as all times are.
  * @property {Unit} unit
  * @property {{origin: number, colour: number}[]} legend

@@ -5,6 +5,7 @@ import { byId, formatMoment, make, span, walkByArrows } from "./dom.js";
 import { weightWithin } from "./measures.js";
 import { isDarkTheme, stateLegend } from "./palette.js";
 import { RUNNING } from "./profile.js";
+import { SpanRow, stripsOf } from "./spans.js";
 import { drawTrack, trackName } from "./tracks.js";
 
 /** @import { Profile } from "./profile.js" */
@@ -95,9 +96,12 @@ export class Timeline {
     this.rows = tracks.map((_, track) => this.makeRow(track));
     /** @type {Map<Element, number>} */
     this.inSight = new Map();
-    byId("timeline").hidden = !ticks && tracks.length < 2;
+    byId("timeline").hidden = !ticks && tracks.length < 2 && !session.profile.spans.lanes.length;
     byId("states").append(...hasWaits ? stateLegend(session.profile) : ["Threads"]);
     this.addRows();
+    this.spanRows = this.addSpanRows();
+    /** @type {Set<SpanRow>} */
+    this.spansInSight = new Set();
     this.watchRows();
     walkByArrows(byId("tracks"));
     new ResizeObserver(() => this.update()).observe(byId("timeline"));
@@ -187,17 +191,68 @@ export class Timeline {
     }
   }
 
+  /** A thread's spans go below its track, and async ones below their process's last. */
+  addSpanRows() {
+    const { session } = this, { tracks, ticks } = session.profile;
+    const places = new Map([...byId("tracks").children].map((row, place) => [row, place]));
+    /** @type {Map<string, Element>} */
+    const above = new Map();
+    tracks.forEach(({ execution, pid, tid }, track) => {
+      const row = this.rows[track], last = above.get(`${execution} ${pid}`);
+      above.set(`${execution} ${pid} ${tid}`, row);
+      if (!last || Number(places.get(last)) < Number(places.get(row))) {
+        above.set(`${execution} ${pid}`, row);
+      }
+    });
+    const strips = stripsOf(session.profile).sort((a, b) => Number(b.isAsync) - Number(a.isAsync));
+    byId("timeline").classList.toggle("with-spans", strips.length > 0);
+    // Without times, the only track stands for all of the threads.
+    if (!ticks && strips.length > 0 && tracks.length < 2) this.rows[0]?.remove();
+    const spanRows = strips.map(strip => {
+      const { execution, pid, tid, isAsync } = strip;
+      const own = isAsync ? undefined : above.get(`${execution} ${pid} ${tid}`);
+      const row = new SpanRow(session, strip, Boolean(own));
+      const last = own ?? (isAsync ? above.get(`${execution} ${pid}`) : undefined);
+      if (last?.isConnected) last.after(row.element);
+      else byId("tracks").append(row.element);
+      return row;
+    });
+    // These tracks are lanes of async spans, which their strip shows better.
+    tracks.forEach(({ tid }, track) => tid < 0 && this.rows[track].remove());
+    return spanRows;
+  }
+
+  /**
+   * Chooses the time of the span that was clicked, and its thread. False if there is none.
+   * @param {PointerEvent} down
+   */
+  chooseSpan(down) {
+    const { session } = this, row = this.spanRows.find(({ canvas }) => canvas === down.target);
+    const box = row?.find(down);
+    if (!row || !box) return false;
+    const { execution, pid, tid, isAsync } = row.strip;
+    const threads = session.profile.tracks.flatMap((track, index) =>
+      !isAsync && track.execution === execution && track.pid === pid && track.tid === tid
+        ? [index] : []);
+    session.chooseRange(box.start, box.end, "step");
+    session.change({ threads }, "amend");
+    return true;
+  }
+
   /** There may be thousands, so only those in sight are drawn. */
   watchRows() {
     const indices = new Map(this.rows.map((row, track) => [/** @type {Element} */ (row), track]));
+    const spans = new Map(this.spanRows.map(row => [/** @type {Element} */ (row.element), row]));
     const observer = new IntersectionObserver(entries => {
       for (const { target, isIntersecting } of entries) {
-        if (isIntersecting) this.inSight.set(target, indices.get(target) ?? 0);
+        const spanRow = spans.get(target);
+        if (spanRow) this.spansInSight[isIntersecting ? "add" : "delete"](spanRow);
+        else if (isIntersecting) this.inSight.set(target, indices.get(target) ?? 0);
         else this.inSight.delete(target);
       }
       this.update();
     }, { root: byId("tracks"), rootMargin: "100px" });
-    for (const row of this.rows) observer.observe(row);
+    for (const row of [...this.rows, ...spans.keys()]) observer.observe(row);
   }
 
   /** @param {PointerEvent} down */
@@ -225,6 +280,7 @@ export class Timeline {
       element.onpointermove = element.onpointerup = element.onpointercancel = null;
       if (event.type === "pointercancel") session.change({});
       else if (hasMoved) follow(event, "step");
+      else if (this.chooseSpan(down)) return;
       else if (hasRange) session.change({ from: 0, to: 0 });
       else if (row >= 0) this.chooseTracks([row], event);
     };
@@ -233,7 +289,7 @@ export class Timeline {
   showRange() {
     const { range: { from, to }, profile: { duration, ticks }, state } = this.session;
     const ruler = byId("ruler"), width = ruler.clientWidth;
-    if (ticks && width > 0) {
+    if ((ticks || this.spanRows.length > 0) && width > 0) {
       this.session.memo("ruler", [width],
         () => ruler.replaceChildren(...makeRuler(0, duration, width)));
     }
@@ -254,6 +310,7 @@ export class Timeline {
       });
     });
     this.showRange();
+    for (const row of this.spansInSight) row.draw();
     for (const [row, track] of this.inSight) {
       const canvas = /** @type {HTMLCanvasElement} */ (row.lastChild);
       session.memo(`load ${track}`, [session.state.from, session.state.to],

@@ -10,7 +10,8 @@ const MARK_HEIGHT = 0.25;
 
 /** @param {Track} track */
 export function trackName({ name, tid, role }) {
-  return [name || "thread", tid || "", role && `· ${role}`].filter(Boolean).join(" ");
+  const id = tid < 0 ? "async" : tid || "";
+  return [name || "thread", id, role && `· ${role}`].filter(Boolean).join(" ");
 }
 
 /**

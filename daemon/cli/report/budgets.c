@@ -1,0 +1,320 @@
+#include "daemon/cli/report/budgets.h"
+
+#include "core/base/slice.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
+#include "daemon/cli/table.h"
+#include "daemon/cli/terminal.h"
+#include "daemon/store/yaml_reader.h"
+
+#include <math.h>
+
+#define EXAMPLE "write it like 'parse:avg<50ms', in quotes for the shell"
+
+enum quantity {
+    AVERAGE,
+    SHORTEST,
+    LONGEST,
+    TOTAL,
+    SELF,
+    PERCENTILE,
+    COUNT,
+    UNCLOSED,
+    SHARE,
+    ITEMS,
+    BYTES
+};
+enum unit { OF_TIME, OF_CALLS, OF_PERCENT, OF_RATE };
+
+static const struct budget_figure {
+    const char *name;
+    enum quantity quantity;
+    enum unit unit;
+} figures[] = {
+    {"p", PERCENTILE, OF_TIME},   {"avg", AVERAGE, OF_TIME},   {"mean", AVERAGE, OF_TIME},
+    {"min", SHORTEST, OF_TIME},   {"max", LONGEST, OF_TIME},   {"total", TOTAL, OF_TIME},
+    {"self", SELF, OF_TIME},      {"count", COUNT, OF_CALLS},  {"unclosed", UNCLOSED, OF_CALLS},
+    {"share", SHARE, OF_PERCENT}, {"items/s", ITEMS, OF_RATE}, {"bytes/s", BYTES, OF_RATE},
+};
+
+void budgets_deinit(struct budgets *budgets)
+{
+    ARRAY_EACH (budget, *budgets) {
+        free(budget->span);
+        free(budget->rule);
+    }
+    free(budgets->items);
+}
+
+static char *copy_trimmed(const char *start, const char *end)
+{
+    struct slice text = slice_trim((struct slice){start, end});
+    return must_strndup(text.start, slice_length(text));
+}
+
+/* Digits with at most a point. Returns what follows them, or NULL. */
+static const char *read_number(const char *text, double *number)
+{
+    char *end;
+    *number = strtod(text, &end);
+    size_t digits = strspn(text, "0123456789.");
+    return digits > 0 && end == text + digits ? end + strspn(end, " ") : NULL;
+}
+
+static struct error *find_figure(struct budget *budget, const char *name)
+{
+    for (size_t i = 1; i < COUNT_OF(figures); i++)
+        if (strcasecmp(name, figures[i].name) == 0)
+            budget->figure = &figures[i];
+    double percent = 0;
+    const char *rest = *name == 'p' || *name == 'P' ? read_number(name + 1, &percent) : NULL;
+    if (rest && !*rest && percent > 0 && percent <= 100) {
+        budget->figure = &figures[0];
+        budget->percentile = percent / 100;
+    }
+    return budget->figure
+               ? NULL
+               : error_remedy(error_new("'%s' is no figure of a span", name),
+                              "choose avg, min, max, total, self, a percentile such as "
+                              "p99 or p99.9, count, unclosed, share, items/s or bytes/s");
+}
+
+static struct error *read_limit(struct budget *budget, const char *text)
+{
+    static const struct {
+        const char *name;
+        double size;
+    } multiples[] = {{"k", 1e3},  {"M", 1e6},  {"G", 1e9},      {"kB", 1e3},     {"KB", 1e3},
+                     {"MB", 1e6}, {"GB", 1e9}, {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}};
+    enum unit unit = budget->figure->unit;
+    if (unit == OF_TIME) {
+        int64_t nanoseconds = 0;
+        TRY(parse_duration(text, false, &nanoseconds));
+        budget->limit = (double)nanoseconds;
+        return NULL;
+    }
+    const char *suffix = read_number(text, &budget->limit);
+    if (suffix && (!*suffix || (unit == OF_PERCENT && strcmp(suffix, "%") == 0)))
+        return NULL;
+    for (size_t i = 0; suffix && unit != OF_PERCENT && i < COUNT_OF(multiples); i++) {
+        if (strcmp(suffix, multiples[i].name) == 0) {
+            budget->limit *= multiples[i].size;
+            return NULL;
+        }
+    }
+    return error_remedy(error_new("'%s' is no limit for %s", text, budget->figure->name),
+                        "write it like %s", unit == OF_PERCENT ? "25%" : "2500, 2.5k or 40MiB");
+}
+
+/* The bound is a limit after <, <=, > or >=. Alone, it is the most, or for a rate the least. */
+static struct error *add_budget(struct budgets *budgets, const char *span, const char *figure,
+                                const char *bound)
+{
+    struct budget budget = {0};
+    TRY(find_figure(&budget, figure));
+    bool has_sign = *bound == '<' || *bound == '>';
+    budget.is_least = has_sign ? *bound == '>' : budget.figure->unit == OF_RATE;
+    budget.allows_equal = !has_sign || bound[1] == '=';
+    AUTO_FREE char *limit =
+        copy_trimmed(bound + (has_sign ? 1 + budget.allows_equal : 0), strchr(bound, '\0'));
+    TRY(read_limit(&budget, limit));
+    budget.span = must_strdup(span);
+    budget.rule = must_format("%s %c%s %s", figure, budget.is_least ? '>' : '<',
+                              budget.allows_equal ? "=" : "", limit);
+    ARRAY_PUSH(*budgets, budget);
+    return NULL;
+}
+
+static struct error *add_rule(struct budgets *budgets, const char *span, const char *rule)
+{
+    const char *sign = strpbrk(rule, "<>");
+    if (!sign)
+        return error_remedy(error_new("'%s' has no < or >", rule), EXAMPLE);
+    AUTO_FREE char *figure = copy_trimmed(rule, sign);
+    return add_budget(budgets, span, figure, sign);
+}
+
+/* A name may hold colons and angle brackets, and a rule has no colon. */
+static struct error *add_named_rule(struct budgets *budgets, const char *text)
+{
+    const char *colon = strrchr(text, ':');
+    if (!colon || colon == text)
+        return error_remedy(error_new("'%s' names no span", text), EXAMPLE);
+    AUTO_FREE char *span = copy_trimmed(text, colon);
+    return add_rule(budgets, span, colon + 1);
+}
+
+struct error *budgets_add(struct budgets *budgets, const char *text)
+{
+    bool is_file = text_ends_with(text, ".yaml") || text_ends_with(text, ".yml");
+    return (is_file ? budgets_add_file : add_named_rule)(budgets, text);
+}
+
+/* A rule, or figures with their bounds. */
+static struct error *add_rules(struct budgets *budgets, const char *span,
+                               const struct yaml_value *value)
+{
+    if (value->kind == YAML_IS_TEXT)
+        return yaml_blame(value, add_rule(budgets, span, value->text));
+    TRY(yaml_expect(value, YAML_IS_MAPPING));
+    YAML_EACH (figure, value) {
+        const char *bound;
+        TRY(yaml_read_text(figure, &bound));
+        TRY(yaml_blame(figure, add_budget(budgets, span, figure->key, bound)));
+    }
+    return NULL;
+}
+
+static struct error *add_spans(struct budgets *budgets, const struct yaml_value *mapping)
+{
+    TRY(yaml_expect(mapping, YAML_IS_MAPPING));
+    YAML_EACH (span, mapping) {
+        if (!span->first && !span->text)
+            return yaml_blame(span, error_remedy(error_new("it has no budget"),
+                                                 "give one, such as avg: 50ms, or take it out"));
+        if (span->kind != YAML_IS_LIST)
+            TRY(add_rules(budgets, span->key, span));
+        YAML_EACH (item, span->kind == YAML_IS_LIST ? span : NULL)
+            TRY(add_rules(budgets, span->key, item));
+    }
+    return NULL;
+}
+
+struct error *budgets_add_file(struct budgets *budgets, const char *path)
+{
+    __attribute__((cleanup(yaml_file_deinit))) struct yaml_file file = {0};
+    TRY(yaml_file_read(&file, path));
+    uint32_t known = budgets->count;
+    const struct yaml_value *root = file.root;
+    if (root->kind == YAML_IS_MAPPING && yaml_find(root, "budgets") && !root->first->next)
+        root = root->first;
+    if (root->kind != YAML_IS_LIST)
+        TRY(add_spans(budgets, root));
+    YAML_EACH (item, root->kind == YAML_IS_LIST ? root : NULL)
+        TRY(item->text ? yaml_blame(item, add_named_rule(budgets, item->text))
+                       : add_spans(budgets, item));
+    if (budgets->count == known)
+        return error_remedy(error_new("%s holds no budget", path),
+                            "write a line for each span, like parse: {avg: 50ms}");
+    return NULL;
+}
+
+static double measure(const struct budget *budget, const struct span_row *row, int64_t whole)
+{
+    const struct span_figures *calls = &row->figures;
+    switch (budget->figure->quantity) {
+    case AVERAGE:
+        return span_figures_average(calls);
+    case SHORTEST:
+        return calls->count ? (double)calls->shortest : NAN;
+    case LONGEST:
+        /* Some call that never finished was open for at least their mean. */
+        return calls->count ? fmax((double)calls->longest,
+                                   (double)calls->unclosed_time / (double)MAX(calls->unclosed, 1))
+                            : NAN;
+    case PERCENTILE:
+        return calls->count ? (double)span_figures_quantile(calls, budget->percentile) : NAN;
+    case TOTAL:
+        return calls->count ? (double)calls->total : NAN;
+    case SELF:
+        return calls->count ? (double)calls->self : NAN;
+    case COUNT:
+        return (double)calls->count;
+    case UNCLOSED:
+        return (double)calls->unclosed;
+    case SHARE:
+        return calls->count ? 100 * (double)row->held / (double)MAX(whole, 1) : NAN;
+    default:
+        return span_figures_rate(calls,
+                                 budget->figure->quantity == ITEMS ? calls->items : calls->bytes);
+    }
+}
+
+struct error *budgets_judge(struct budgets *budgets, const struct profile *profile)
+{
+    AUTO_SPAN_ROWS struct span_rows rows = span_rows_by_name(profile);
+    ARRAY_EACH (budget, *budgets) {
+        uint32_t i = 0;
+        while (i < rows.count && strcmp(rows.items[i].name, budget->span) != 0)
+            i++;
+        if (i == rows.count)
+            return span_name_error(profile, "the budget for", budget->span);
+        double value = budget->value = measure(budget, &rows.items[i], rows.whole);
+        budget->is_kept = (budget->is_least ? value > budget->limit : value < budget->limit) ||
+                          (budget->allows_equal && value == budget->limit);
+    }
+    return NULL;
+}
+
+uint32_t budgets_count_broken(const struct budgets *budgets)
+{
+    uint32_t count = 0;
+    ARRAY_EACH (budget, *budgets)
+        count += !budget->is_kept;
+    return count;
+}
+
+/* With the digits that it takes to tell it from its limit. */
+static struct short_text format_value(const struct budget *budget)
+{
+    enum unit unit = budget->figure->unit;
+    if (isnan(budget->value))
+        return unit == OF_RATE ? (struct short_text){"none counted"}
+                               : (struct short_text){"no call finished"};
+    bool is_close = fabs(budget->value - budget->limit) < budget->limit / 100;
+    int64_t rounded = llround(fmin(budget->value, 9e18));
+    if (unit == OF_TIME && !is_close)
+        return format_duration(rounded);
+    if (unit == OF_CALLS || (unit == OF_RATE && budget->value >= 1000))
+        return format_count(rounded);
+    struct short_text out;
+    snprintf(out.text, sizeof out.text, "%.*g%s", is_close ? 10 : 4,
+             unit == OF_TIME ? budget->value / 1e6 : budget->value,
+             unit == OF_TIME      ? " ms"
+             : unit == OF_PERCENT ? "%"
+                                  : "");
+    return out;
+}
+
+void budgets_print(const struct budgets *budgets)
+{
+    if (budgets->count == 0)
+        return;
+    AUTO_TABLE struct table table = {0};
+    table_add_column(&table, (struct table_column){"Operation", .fit = TABLE_CUT_END});
+    table_add_column(&table, (struct table_column){.title = "Budget"});
+    table_add_column(&table, (struct table_column){"Measured", .right = true});
+    table_add_column(&table, (struct table_column){.title = "Verdict"});
+    ARRAY_EACH (budget, *budgets) {
+        table_add(&table, CELL_PLAIN, "%s", budget->span);
+        table_add(&table, CELL_PLAIN, "%s", budget->rule);
+        table_add(&table, CELL_PLAIN, "%s", format_value(budget).text);
+        table_add(&table, budget->is_kept ? CELL_GREEN : CELL_RED, "%s",
+                  budget->is_kept ? "kept" : "BROKEN");
+    }
+    putchar('\n');
+    table_print(&table);
+}
+
+void budgets_say_broken(const struct budgets *budgets)
+{
+    ARRAY_EACH (budget, *budgets)
+        if (!budget->is_kept)
+            terminal_line(STYLE_WARNING, "flamefold: %s breaks its budget of %s: %s", budget->span,
+                          budget->rule, format_value(budget).text);
+}
+
+void budgets_write_json(const struct budgets *budgets, struct json_writer *json)
+{
+    json_begin_array(json, "budgets");
+    ARRAY_EACH (budget, *budgets) {
+        json_begin_object(json, NULL);
+        json_add_text(json, "name", budget->span);
+        json_add_text(json, "rule", budget->rule);
+        json_add_double(json, "limit", budget->limit);
+        json_add_double(json, "value", budget->value);
+        json_add_bool(json, "kept", budget->is_kept);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}

@@ -1,0 +1,219 @@
+#include "daemon/cli/report/spans.h"
+
+#include "core/base/units.h"
+#include "daemon/cli/table.h"
+#include "daemon/cli/terminal.h"
+
+#include <math.h>
+#include <unistd.h>
+
+enum { DEEPEST_INDENT = 40, FULL_WIDTH = 125, WIDTH_WITH_SELF = 100, PERCENT_DECIMALS = 3 };
+
+static bool has_time(const struct span_row *row)
+{
+    return row->figures.count > 0 || row->figures.self > 0;
+}
+
+/* A row stays for the sake of one below it. */
+static void trim(struct span_section *section, struct span_section_options options)
+{
+    struct span_rows *rows = &section->rows;
+    double least = (double)rows->whole * options.least_percent / 100;
+    AUTO_FREE bool *is_shown = must_calloc(rows->count, sizeof *is_shown);
+    for (uint32_t i = rows->count, next_depth = 0; i-- > 0;) {
+        const struct span_row *row = &rows->items[i];
+        is_shown[i] =
+            next_depth > row->depth ||
+            (has_time(row) && (double)(options.by_self ? row->figures.self : row->held) >= least);
+        next_depth = is_shown[i] ? row->depth : next_depth;
+    }
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < rows->count; i++) {
+        if (is_shown[i] && (!options.limit || kept < options.limit)) {
+            rows->items[kept++] = rows->items[i];
+        } else {
+            section->omitted += has_time(&rows->items[i]);
+            span_figures_deinit(&rows->items[i].figures);
+        }
+    }
+    rows->count = kept;
+}
+
+void span_section_init(struct span_section *section, const struct profile *profile,
+                       struct span_section_options options)
+{
+    *section =
+        (struct span_section){.profile = profile,
+                              .is_nested = options.is_nested,
+                              .rows = options.is_nested ? span_rows_nested(profile, options.by_self)
+                                                        : span_rows_by_name(profile),
+                              .by_name = span_rows_by_name(profile)};
+    if (!options.is_nested)
+        span_rows_sort(&section->rows, options.by_self);
+    trim(section, options);
+}
+
+void span_section_deinit(struct span_section *section)
+{
+    span_rows_deinit(&section->rows);
+    span_rows_deinit(&section->by_name);
+}
+
+static void add_columns(struct table *table, const char *first, const char *const *titles)
+{
+    table_add_column(table, (struct table_column){first, .fit = TABLE_CUT_END});
+    for (; *titles; titles++)
+        table_add_column(table, (struct table_column){*titles, .right = true});
+}
+
+/* With two decimals, or as many as show two digits. */
+static void add_milliseconds(struct table *table, bool is_shown, double nanoseconds)
+{
+    int decimals = 2;
+    while (decimals < 6 && nanoseconds > 0 && nanoseconds < pow(10, 7 - decimals))
+        decimals++;
+    if (is_shown)
+        table_add(table, CELL_PLAIN, "%.*f", decimals, nanoseconds / 1e6);
+    else
+        table_add(table, CELL_PLAIN, "%s", "");
+}
+
+static void add_rate(struct table *table, double rate, struct short_text (*format)(int64_t))
+{
+    if (isnan(rate))
+        table_add(table, CELL_PLAIN, "%s", "");
+    else if (rate < 100 && format == format_count)
+        table_add(table, CELL_PLAIN, "%.3g", rate);
+    else
+        table_add(table, CELL_PLAIN, "%s", format(llround(fmin(rate, 9e18))).text);
+}
+
+/* A narrow terminal loses the percentiles, and then the self time. */
+static void add_row(struct table *table, const struct span_row *row, int64_t whole, int width)
+{
+    const struct span_figures *figures = &row->figures;
+    bool has_calls = figures->count > 0;
+    table_add(table, CELL_PLAIN, "%*s%s", 2 * (int)MIN(row->depth, DEEPEST_INDENT), "", row->name);
+    table_add(table, CELL_PLAIN, "%s", has_calls ? format_decimal(figures->count, 0).text : "");
+    add_milliseconds(table, has_calls, (double)figures->total);
+    add_milliseconds(table, has_calls, span_figures_average(figures));
+    add_milliseconds(table, has_calls, (double)figures->shortest);
+    add_milliseconds(table, has_calls, (double)figures->longest);
+    add_milliseconds(table, has_time(row) && width >= WIDTH_WITH_SELF, (double)figures->self);
+    table_add(table, CELL_PLAIN, "%s",
+              has_time(row) ? format_share((double)row->held, (double)whole).text : "");
+    add_milliseconds(table, has_calls && width >= FULL_WIDTH,
+                     (double)span_figures_quantile(figures, 0.5));
+    add_milliseconds(table, has_calls && width >= FULL_WIDTH,
+                     (double)span_figures_quantile(figures, 0.99));
+    add_rate(table, span_figures_rate(figures, figures->items), format_count);
+    add_rate(table, span_figures_rate(figures, figures->bytes), format_bytes);
+}
+
+static void print_apart(const struct table *table)
+{
+    if (table->cells.count > 0) {
+        putchar('\n');
+        table_print(table);
+    }
+}
+
+void span_section_print(const struct span_section *section)
+{
+    const struct profile *profile = section->profile;
+    if (!profile)
+        return;
+    AUTO_TABLE struct table table = {0}, unclosed = {0}, metadata = {0};
+    add_columns(&table, "Operation",
+                (const char *const[]){"Count", "Total (ms)", "Avg (ms)", "Min (ms)", "Max (ms)",
+                                      "Self (ms)", "Share", "p50 (ms)", "p99 (ms)", "Items/s",
+                                      "Bytes/s", NULL});
+    int width = terminal_width(STDOUT_FILENO) ?: FULL_WIDTH;
+    ARRAY_EACH (row, section->rows)
+        add_row(&table, row, section->rows.whole, width);
+    print_apart(&table);
+    if (section->omitted)
+        table_print_line(CELL_DIM, "%s more; --by span -n 0 shows all",
+                         format_count(section->omitted).text);
+    if (width < FULL_WIDTH && section->rows.count > 0)
+        table_print_line(CELL_DIM, "A wider terminal, or a pipe, gets more columns.");
+
+    add_columns(&unclosed, "Unclosed", (const char *const[]){"Count", "Seen open (ms)", NULL});
+    ARRAY_EACH (row, section->by_name) {
+        if (row->figures.unclosed == 0)
+            continue;
+        table_add(&unclosed, CELL_YELLOW, "%s", row->name);
+        table_add(&unclosed, CELL_PLAIN, "%s", format_decimal(row->figures.unclosed, 0).text);
+        add_milliseconds(&unclosed, true, (double)row->figures.unclosed_time);
+    }
+    print_apart(&unclosed);
+
+    table_add_column(&metadata, (struct table_column){.title = "Metadata"});
+    table_add_column(&metadata, (struct table_column){"Value", .fit = TABLE_CUT_END});
+    ARRAY_EACH (field, profile->spans.metadata) {
+        table_add(&metadata, CELL_PLAIN, "%s", profile_text(profile, field->key));
+        table_add(&metadata, CELL_PLAIN, "%s", profile_text(profile, field->value));
+    }
+    print_apart(&metadata);
+}
+
+static void add_time(struct json_writer *json, const char *key, bool is_known, int64_t time)
+{
+    if (is_known)
+        json_add_integer(json, key, time);
+    else
+        json_add_text(json, key, NULL);
+}
+
+static void write_row(struct json_writer *json, const struct span_section *section,
+                      const struct span_row *row)
+{
+    const struct span_figures *figures = &row->figures;
+    bool has_calls = figures->count > 0;
+    double share = (double)row->held / (double)MAX(section->rows.whole, 1);
+    json_begin_object(json, NULL);
+    json_add_text(json, "name", row->name);
+    if (section->is_nested)
+        json_add_integer(json, "depth", row->depth);
+    json_add_integer(json, "count", figures->count);
+    json_add_integer(json, "total_ns", figures->total);
+    json_add_integer(json, "self_ns", figures->self);
+    json_add_double(json, "avg_ns", span_figures_average(figures));
+    add_time(json, "min_ns", has_calls, figures->shortest);
+    add_time(json, "max_ns", has_calls, figures->longest);
+    add_time(json, "p50_ns", has_calls, span_figures_quantile(figures, 0.5));
+    add_time(json, "p99_ns", has_calls, span_figures_quantile(figures, 0.99));
+    json_add_decimal(json, "share_pct", llround(100 * share * pow(10, PERCENT_DECIMALS)),
+                     PERCENT_DECIMALS);
+    json_add_integer(json, "items", figures->items);
+    json_add_integer(json, "bytes", figures->bytes);
+    json_add_double(json, "items_per_s", span_figures_rate(figures, figures->items));
+    json_add_double(json, "bytes_per_s", span_figures_rate(figures, figures->bytes));
+    json_end_object(json);
+}
+
+void span_section_write_json(const struct span_section *section, struct json_writer *json)
+{
+    const struct profile *profile = section->profile;
+    json_begin_array(json, "rows");
+    ARRAY_EACH (row, section->rows)
+        write_row(json, section, row);
+    json_end_array(json);
+    json_add_integer(json, "omitted_rows", section->omitted);
+    json_begin_array(json, "unclosed");
+    ARRAY_EACH (row, section->by_name) {
+        if (row->figures.unclosed == 0)
+            continue;
+        json_begin_object(json, NULL);
+        json_add_text(json, "name", row->name);
+        json_add_integer(json, "count", row->figures.unclosed);
+        json_add_integer(json, "open_ns", row->figures.unclosed_time);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_begin_object(json, "metadata");
+    ARRAY_EACH (field, profile->spans.metadata)
+        json_add_text(json, profile_text(profile, field->key), profile_text(profile, field->value));
+    json_end_object(json);
+    json_add_integer(json, "dropped_events", profile->spans.dropped_events);
+}

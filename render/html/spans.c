@@ -1,0 +1,110 @@
+#include "render/html/spans.h"
+
+#include "core/base/buffer.h"
+#include "core/base/units.h"
+#include "core/profile/span_layout.h"
+
+enum { MOST_DRAWN = 100 * 1000, LONGEST_DETAILS = 400 };
+
+struct writer {
+    struct json_writer *json;
+    const struct profile *profile;
+    struct span_layout layout;
+    int64_t too_short;
+    struct string_table texts;
+};
+
+static int longest_first(const void *a, const void *b)
+{
+    int64_t left = *(const int64_t *)a, right = *(const int64_t *)b;
+    return (left < right) - (left > right);
+}
+
+/* The greatest length that is left out, or -1. */
+static int64_t find_too_short(const struct span_layout *layout)
+{
+    if (layout->spans.count <= MOST_DRAWN)
+        return -1;
+    AUTO_FREE int64_t *lengths = must_calloc(layout->spans.count, sizeof *lengths);
+    for (uint32_t i = 0; i < layout->spans.count; i++)
+        lengths[i] = layout->spans.items[i].end - layout->spans.items[i].start;
+    qsort(lengths, layout->spans.count, sizeof *lengths, longest_first);
+    return lengths[MOST_DRAWN];
+}
+
+static uint32_t add_details(struct writer *writer, const struct span_event *event)
+{
+    static const char *const kinds[] = {[SPAN_CALL] = "",
+                                        [SPAN_ASYNC] = "async\n",
+                                        [SPAN_SLICE] = "one stretch of an async span\n",
+                                        [SPAN_ADDED] = "measured elsewhere\n"};
+    const struct profile *profile = writer->profile;
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_add_text(&text, event->unclosed ? "unclosed\n" : "");
+    buffer_add_text(&text, kinds[event->kind]);
+    if (event->items)
+        buffer_format(&text, "items: %s\n", format_count(event->items).text);
+    if (event->bytes)
+        buffer_format(&text, "bytes: %s\n", format_count(event->bytes).text);
+    for (uint32_t i = 0; i < event->field_count && text.size < LONGEST_DETAILS; i++) {
+        struct span_field field = profile->spans.fields.items[event->first_field + i];
+        buffer_format(&text, "%s: %s\n", profile_text(profile, field.key),
+                      profile_text(profile, field.value));
+    }
+    return string_table_add(&writer->texts, buffer_text(&text), MIN(text.size, LONGEST_DETAILS));
+}
+
+static void add_lane(struct writer *writer, const struct layout_lane *lane)
+{
+    const struct profile *profile = writer->profile;
+    const struct profile_thread *thread = &profile->threads.items[lane->thread];
+    struct json_writer *json = writer->json;
+    json_begin_object(json, NULL);
+    json_add_text(json, "name", profile_text(profile, thread->name));
+    json_add_integer(json, "pid", thread->pid);
+    json_add_integer(json, "tid", thread->tid);
+    json_add_integer(json, "execution", lane->execution);
+    json_add_bool(json, "isAsync", lane->is_async);
+    json_begin_array(json, "numbers");
+    int64_t last_start = 0;
+    for (uint32_t i = lane->first; i < lane->first + lane->count; i++) {
+        const struct placed_span *span = &writer->layout.spans.items[i];
+        const struct span_event *event = &profile->spans.events.items[span->event];
+        const char *name =
+            profile_text(profile, profile->spans.operations.items[event->operation].name);
+        if (span->end - span->start <= writer->too_short)
+            continue;
+        json_add_integer(json, NULL, span->start - last_start);
+        json_add_integer(json, NULL, event->duration);
+        json_add_integer(json, NULL, span->depth);
+        json_add_integer(json, NULL, string_table_add(&writer->texts, name, strlen(name)));
+        json_add_integer(json, NULL, add_details(writer, event));
+        last_start = span->start;
+    }
+    json_end_array(json);
+    json_end_object(json);
+}
+
+void page_add_spans(struct json_writer *json, const struct profile *profile)
+{
+    struct writer writer = {json, .profile = profile};
+    span_layout_init(&writer.layout, profile);
+    string_table_init(&writer.texts);
+    writer.too_short = find_too_short(&writer.layout);
+    int64_t undrawn = profile->spans.dropped_events;
+    ARRAY_EACH (span, writer.layout.spans)
+        undrawn = span_sum(undrawn, span->end - span->start <= writer.too_short);
+    json_begin_object(json, "spans");
+    json_add_integer(json, "undrawn", undrawn);
+    json_begin_array(json, "lanes");
+    for (uint32_t i = 0; i < writer.layout.lanes.count && profile->info.duration > 0; i++)
+        add_lane(&writer, &writer.layout.lanes.items[i]);
+    json_end_array(json);
+    json_begin_array(json, "texts");
+    ARRAY_EACH (entry, writer.texts.entries)
+        json_add_text(json, NULL, entry->text);
+    json_end_array(json);
+    json_end_object(json);
+    string_table_deinit(&writer.texts);
+    span_layout_deinit(&writer.layout);
+}
