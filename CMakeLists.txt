@@ -5,6 +5,7 @@ project(flamefold VERSION 0.1.0 LANGUAGES C
 option(FLAMEFOLD_TESTS "Build the tests" OFF)
 option(FLAMEFOLD_WERROR "Treat warnings as errors" OFF)
 option(FLAMEFOLD_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(FLAMEFOLD_FUZZ "Add the coverage that guides libFuzzer; needs clang and FLAMEFOLD_SANITIZE" OFF)
 
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   message(FATAL_ERROR "flamefold runs on Linux on x86-64")

@@ -11,6 +11,9 @@ if(FLAMEFOLD_SANITIZE)
   target_compile_options(flamefold_flags INTERFACE ${sanitize} -O1)
   target_link_options(flamefold_flags INTERFACE ${sanitize})
 endif()
+if(FLAMEFOLD_FUZZ)
+  target_compile_options(flamefold_flags INTERFACE -fsanitize=fuzzer-no-link -gline-tables-only)
+endif()
 
 # flamefold_component(NAME LIBRARY...): one static library of every C file in this folder and below.
 function(flamefold_component name)

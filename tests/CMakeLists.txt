@@ -51,3 +51,7 @@ if(NOT FLAMEFOLD_SANITIZE)
     flamefold_test(${file} node --test ${file})
   endforeach()
 endif()
+
+if(FLAMEFOLD_SANITIZE)
+  add_subdirectory(fuzz)
+endif()

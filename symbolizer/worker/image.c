@@ -33,8 +33,9 @@ void image_close(struct elf_file *image)
 {
     if (!image)
         return;
-    AUTO_CLOSE int fd = image->fd;
+    int fd = image->fd;
     elf_file_deinit(image);
+    fd_close(&fd);
     free(image);
 }
 
