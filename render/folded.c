@@ -18,9 +18,9 @@ static void add_frame(struct buffer *out, const struct call_frame *frame)
 {
     size_t start = out->size;
     text_add_printable(out, frame->name);
-    for (char *at = out->data + start; at < out->data + out->size; at++)
-        if (*at == ';')
-            *at = ',';
+    for (size_t at = start; at < out->size; at++)
+        if (out->data[at] == ';')
+            out->data[at] = ',';
     buffer_add_text(out, frame_mark(frame));
     buffer_add_byte(out, ';');
 }
