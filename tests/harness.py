@@ -1,6 +1,7 @@
 """What the Python tests share: running flamefold, building targets, reading results."""
 
 import hashlib
+import json
 import os
 import re
 import shutil
@@ -118,3 +119,22 @@ class Run:
         self.meta = yaml.safe_load((self.directory / "profile_meta.yaml").read_text())
         self.quality = self.meta["quality"]
         self.stacks = Stacks.read(self.directory / "stacks.folded")
+
+
+def build_with_spans(source):
+    """Linked with the span library of this build."""
+    library = BUILD_DIR / "lib"
+    headers = ("-D_GNU_SOURCE", f"-I{ROOT}", f"-I{ROOT}/sdk/include")
+    return build(source, *OPTIMISED, *headers, f"-L{library}", f"-Wl,-rpath,{library}", "-lflamefold")
+
+
+class Spans:
+    """What `report --by span` says: `rows` and `unclosed` by name, and `counts` of the calls."""
+
+    def __init__(self, *arguments):
+        report = json.loads(flamefold("report", "--by=span", "--json", *arguments).stdout)
+        self.report = report
+        self.rows = {row["name"]: row for row in report["rows"]}
+        self.counts = {name: row["count"] for name, row in self.rows.items()}
+        self.unclosed = {row["name"]: row["count"] for row in report["unclosed"]}
+        self.nested = [(row["depth"], row["name"]) for row in report["rows"] if "depth" in row]

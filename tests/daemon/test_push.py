@@ -64,7 +64,7 @@ def test_every_window_arrives_after_an_outage_and_a_restart(server, daemon, star
         usual = {"__name__": "process_cpu", "service_name": "app", "host": socket.gethostname()}
         assert request.labels == {**usual, "zone": "a é"}
         assert request.stacks.total() / 1e9 == pytest.approx(window.meta["cpu_s"], abs=0.001)
-    assert any(stack[-3:] == ("a", "b", "leaf") for stack in server.taken()[0].stacks)
+    assert any("main;a;b;leaf" in ";".join(stack) for stack in server.taken()[0].stacks)
     assert "HTTP 429: not\ufffdnow\ufffd" in second.log
 
 

@@ -4,6 +4,7 @@
 #include "core/base/units.h"
 #include "core/profile/function_totals.h"
 #include "core/profile/quality.h"
+#include "core/profile/span_summary.h"
 #include "daemon/cli/terminal.h"
 #include "render/amounts.h"
 #include "render/labels.h"
@@ -13,6 +14,7 @@
 enum {
     HOTTEST = 10,
     MOST_THREADS = 8,
+    MOST_SPANS = 8,
     NAME_COLUMN = 18,
     THREAD_COLUMN = 30,
     FIELD_COLUMN = 14,
@@ -100,6 +102,30 @@ static void print_threads(const struct thread_groups *groups, bool was_stopped)
                       groups->count - MOST_THREADS);
 }
 
+static void print_spans(const struct profile *profile)
+{
+    AUTO_SPAN_ROWS struct span_rows rows = span_rows_by_name(profile);
+    if (rows.count == 0)
+        return;
+    span_rows_sort(&rows, false);
+    terminal_line(STYLE_PLAIN, "%s", "");
+    terminal_line(STYLE_HEADING, "       calls     total   average  span");
+    for (uint32_t i = 0; i < MIN(rows.count, MOST_SPANS); i++) {
+        const struct span_figures *figures = &rows.items[i].figures;
+        AUTO_BUFFER struct buffer name = {0};
+        label_add_cut(&name, rows.items[i].name, (size_t)MAX(line_width() - 2 * THREAD_COLUMN, 20));
+        if (figures->unclosed > 0)
+            buffer_format(&name, " (and %s unclosed)", format_count(figures->unclosed).text);
+        terminal_line(STYLE_PLAIN, "  %10s  %8s  %8s  %s", format_count(figures->count).text,
+                      figures->count ? format_duration(figures->total).text : "-",
+                      figures->count ? format_duration(figures->total / figures->count).text : "-",
+                      buffer_text(&name));
+    }
+    if (rows.count > MOST_SPANS)
+        terminal_line(STYLE_PLAIN, "%34sand %u more: flamefold report --by span", "",
+                      rows.count - MOST_SPANS);
+}
+
 /* On a terminal the text is wrapped between words, under its own start. */
 static void print_field(enum text_style style, const char *title, const char *text)
 {
@@ -173,6 +199,7 @@ void summary_print(const struct session *session)
     if (session->threads.count > 0 && profile->info.duration >= 100 * MILLISECOND)
         print_threads(&session->threads,
                       strcmp(profile_text(profile, profile->info.backend), "ptrace") == 0);
+    print_spans(profile);
     terminal_line(STYLE_PLAIN, "%s", "");
     if (session->bottleneck)
         print_field(STYLE_HEADING, "Bottleneck:", session->bottleneck);
