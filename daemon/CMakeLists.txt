@@ -14,6 +14,8 @@ target_include_directories(daemon PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(daemon PRIVATE ${PROJECT_BINARY_DIR}/render)
 
 add_executable(flamefold main.c)
-target_link_libraries(flamefold PRIVATE daemon)
+# Whole, so that two functions of one name are an error, and not a silent choice between them.
+target_link_libraries(flamefold PRIVATE
+  -Wl,--whole-archive daemon collector symbolizer render core -Wl,--no-whole-archive)
 set_target_properties(flamefold PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS flamefold)

@@ -8,9 +8,10 @@
 
 #define JIT_PATIENCE (2 * SECOND)
 #define SETTLING_TIME (3 * SECOND)
-#define RETRY_TIME (60 * SECOND)       /* after the worker could not be started */
-#define USUAL_LIFETIME (3600 * SECOND) /* it holds deleted files open, and misses new debug files  \
-                                        */
+#define RETRY_TIME (60 * SECOND) /* after the worker could not be started */
+#define USUAL_LIFETIME                                                                             \
+    (3600 * SECOND) /* it holds deleted files open, and misses new debug files                     \
+                     */
 enum {
     SPARE_BYTES = 12 << 20,
     ENTRY_BYTES = 48, /* with its index, and its share of what windows keep of it */

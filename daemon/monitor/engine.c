@@ -82,7 +82,7 @@ void engine_free(struct engine *engine)
 
 static bool is_addressed(const struct target *target, const struct order *order)
 {
-    return order->target == target->timeline.target ||
+    return order->target == target->series.target ||
            (order->target == EVERY_TARGET && order->ticket);
 }
 
@@ -91,7 +91,7 @@ static void apply_to_target(struct target *target, const struct order *order, in
     if (order->type == ORDER_ADD_PROCESS) {
         target_add_process(target, order->pid, order->start_ticks);
     } else if (order->type == ORDER_CUT) {
-        timeline_cut(&target->timeline, now);
+        series_cut(&target->series, now);
     } else if (order->type == ORDER_REMOVE_TARGET) {
         target_stop(target);
         target->is_removed = true;
@@ -125,10 +125,10 @@ static void obey_orders(struct engine *engine)
 
 static bool has_served(struct target *target, const struct ticket *ticket)
 {
-    const struct timeline *timeline = &target->timeline;
+    const struct series *series = &target->series;
     if (ticket->order.type == ORDER_FLUSH)
         return target_flush(target, ticket->time);
-    return timeline->drafts.count == 0 || timeline->drafts.items[0]->end > ticket->time;
+    return series->drafts.count == 0 || series->drafts.items[0]->end > ticket->time;
 }
 
 static bool try_to_redeem(struct engine *engine, const struct ticket *ticket)
@@ -139,8 +139,8 @@ static bool try_to_redeem(struct engine *engine, const struct ticket *ticket)
             continue;
         if (!has_served(*target, ticket))
             return false;
-        if (!trouble && (*target)->timeline.trouble_time >= ticket->time)
-            trouble = (*target)->timeline.trouble;
+        if (!trouble && (*target)->series.trouble_time >= ticket->time)
+            trouble = (*target)->series.trouble;
     }
     mailbox_post(engine->workshop.mailbox, NULL,
                  (struct monitor_event){.type = MONITOR_DONE,
@@ -163,7 +163,7 @@ static void drop_removed_targets(struct engine *engine)
 {
     uint32_t kept = 0;
     ARRAY_EACH (target, engine->targets) {
-        if ((*target)->is_removed && (*target)->timeline.drafts.count == 0)
+        if ((*target)->is_removed && (*target)->series.drafts.count == 0)
             target_free(*target);
         else
             engine->targets.items[kept++] = *target;
@@ -178,7 +178,7 @@ static void empty_catalog(struct engine *engine)
     symbolizer_update(catalog->symbolizer);
     bool was_naming = catalog_is_naming(catalog);
     ARRAY_EACH (target, engine->targets)
-        ARRAY_EACH (draft, (*target)->timeline.drafts)
+        ARRAY_EACH (draft, (*target)->series.drafts)
             draft_take_names(*draft);
     symbolizer_give_up(catalog->symbolizer);
     ARRAY_EACH (target, engine->targets)
@@ -222,7 +222,7 @@ static void plan_next_round(struct engine *engine)
     int64_t now = clock_now(), next = now + ROUND_INTERVAL, oldest_end = now;
     ARRAY_EACH (target, engine->targets) {
         next = MIN(next, time_to_look(target_due_time(*target), now));
-        oldest_end = MIN(oldest_end, timeline_next_end(&(*target)->timeline));
+        oldest_end = MIN(oldest_end, series_next_end(&(*target)->series));
     }
     ARRAY_EACH (ticket, engine->tickets)
         next = MIN(next, time_to_look(ticket->time + SETTLING_DELAY, now));

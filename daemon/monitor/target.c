@@ -5,7 +5,7 @@
 struct target *target_create(struct workshop *workshop, const struct order *order)
 {
     struct target *target = must_calloc(1, sizeof *target);
-    timeline_init(&target->timeline, workshop, order->target, order->label);
+    series_init(&target->series, workshop, order->target, order->label);
     target->request = (struct source_request){.clock = order->settings.clock,
                                               .frequency = order->settings.frequency,
                                               .children = order->settings.children};
@@ -14,14 +14,14 @@ struct target *target_create(struct workshop *workshop, const struct order *orde
 
 void target_free(struct target *target)
 {
-    timeline_deinit(&target->timeline);
+    series_deinit(&target->series);
     free(target->tracks.items);
     free(target);
 }
 
 static void count_processes(struct target *target)
 {
-    struct target_figures *figures = &target->timeline.figures;
+    struct target_figures *figures = &target->series.figures;
     uint32_t processes = 0;
     figures->pids.count = 0;
     ARRAY_EACH (track, target->tracks) {
@@ -30,7 +30,7 @@ static void count_processes(struct target *target)
             ARRAY_PUSH(figures->pids, (*track)->pid);
     }
     processes = MAX(processes, figures->pids.count);
-    target->timeline.figures_changed |= processes != figures->processes;
+    target->series.figures_changed |= processes != figures->processes;
     figures->processes = processes;
 }
 
@@ -38,8 +38,7 @@ static void tell_of_process(struct target *target, enum monitor_event_type type,
                             struct error *error)
 {
     count_processes(target);
-    timeline_post(&target->timeline,
-                  (struct monitor_event){.type = type, .pid = pid, .error = error});
+    series_post(&target->series, (struct monitor_event){.type = type, .pid = pid, .error = error});
 }
 
 /* The process, its parent, and so on. */
@@ -82,8 +81,8 @@ static bool has_process(struct target *target, pid_t pid, uint64_t start_ticks)
     ARRAY_EACH (track, target->tracks)
         found |= lineage_has(&lineage, *track);
     /* An orphan, and what it starts, is known only by the records of their forks. */
-    if (!found && target->timeline.workshop->hub)
-        perf_hub_read(target->timeline.workshop->hub);
+    if (!found && target->series.workshop->hub)
+        perf_hub_read(target->series.workshop->hub);
     for (uint32_t i = 0; i < target->tracks.count && !found; i++) {
         struct track *track = target->tracks.items[i];
         track_collect(track);
@@ -109,12 +108,12 @@ static void hand_over_descendants(struct target *target, const struct track *hei
 
 void target_add_process(struct target *target, pid_t pid, uint64_t start_ticks)
 {
-    struct timeline *timeline = &target->timeline;
-    struct target_figures *figures = &timeline->figures;
+    struct series *series = &target->series;
+    struct target_figures *figures = &series->figures;
     if (has_process(target, pid, start_ticks))
         return;
     struct track *track;
-    struct error *error = track_start(timeline, &target->request, pid, start_ticks, &track);
+    struct error *error = track_start(series, &target->request, pid, start_ticks, &track);
     if (!error && !track)
         return;
     free(figures->failure);
@@ -123,8 +122,8 @@ void target_add_process(struct target *target, pid_t pid, uint64_t start_ticks)
         tell_of_process(target, MONITOR_FAILED, pid, error);
         return;
     }
-    if (!timeline->is_running)
-        timeline_start(timeline, track->source, pid, track->ledger.start);
+    if (!series->is_running)
+        series_start(series, track->source, pid, track->ledger.start);
     if (target->request.children)
         hand_over_descendants(target, track);
     track_start_spans(track);
@@ -141,7 +140,7 @@ void target_stop(struct target *target)
         track_free(*track);
     }
     target->tracks.count = 0;
-    timeline_stop(&target->timeline);
+    series_stop(&target->series);
     count_processes(target);
 }
 
@@ -172,7 +171,7 @@ static void drop_ended_tracks(struct target *target)
         track_free(track);
     }
     if (target->tracks.count == 0)
-        timeline_stop(&target->timeline);
+        series_stop(&target->series);
 }
 
 /* Whether every sample up to this time has been added. */
@@ -186,21 +185,21 @@ static bool has_settled(const struct target *target, int64_t time)
 
 void target_work(struct target *target, int64_t now)
 {
-    struct timeline *timeline = &target->timeline;
-    timeline_advance(timeline, now);
+    struct series *series = &target->series;
+    series_advance(series, now);
     ARRAY_EACH (track, target->tracks) {
         track_collect(*track);
         track_deliver_spans(*track);
     }
     drop_ended_tracks(target);
-    for (struct draft *draft; (draft = timeline_first_unsealed(timeline)) && draft->end <= now &&
+    for (struct draft *draft; (draft = series_first_unsealed(series)) && draft->end <= now &&
                               has_settled(target, draft->end);) {
         ARRAY_EACH (track, target->tracks)
             track_settle(*track, draft);
         draft->is_sealed = true;
     }
     count_processes(target);
-    timeline_store(timeline, now);
+    series_store(series, now);
 }
 
 int64_t target_serve_spans(struct target *target, int64_t now)
@@ -216,12 +215,12 @@ int64_t target_serve_spans(struct target *target, int64_t now)
 
 int64_t target_due_time(const struct target *target)
 {
-    const struct timeline *timeline = &target->timeline;
-    int64_t due = timeline_next_end(timeline);
+    const struct series *series = &target->series;
+    int64_t due = series_next_end(series);
     /* A wait is charged only as its window ends. */
-    if (target->request.clock == SAMPLE_WALL_TIME && timeline->is_running)
-        due = timeline->drafts.items[0]->end;
-    if (due != INT64_MAX && timeline->is_running)
+    if (target->request.clock == SAMPLE_WALL_TIME && series->is_running)
+        due = series->drafts.items[0]->end;
+    if (due != INT64_MAX && series->is_running)
         due += SETTLING_DELAY;
     ARRAY_EACH (track, target->tracks)
         if ((*track)->ended_at)
@@ -236,27 +235,27 @@ bool target_flush(struct target *target, int64_t time)
     ARRAY_EACH (track, target->tracks)
         if ((*track)->collector)
             collector_charge_waits((*track)->collector);
-    return timeline_flush(&target->timeline, time);
+    return series_flush(&target->series, time);
 }
 
 void target_leave_catalog(struct target *target, bool names_were_given_up)
 {
-    ARRAY_EACH (each, target->timeline.drafts) {
+    ARRAY_EACH (each, target->series.drafts) {
         struct draft *draft = *each;
         if (!draft->profile)
             continue;
         draft->profile->info.partial |= names_were_given_up && draft->unnamed.count > 0;
         draft_take_names(draft);
-        catalog_copy_notes(&target->timeline.workshop->catalog, draft->profile);
+        catalog_copy_notes(&target->series.workshop->catalog, draft->profile);
     }
 }
 
 void target_join_catalog(struct target *target, struct profile_copier *from_old)
 {
-    ARRAY_EACH (draft, target->timeline.drafts)
+    ARRAY_EACH (draft, target->series.drafts)
         draft_follow_catalog(*draft);
     ARRAY_EACH (track, target->tracks) {
-        catalog_bind(&target->timeline.workshop->catalog, &(*track)->ledger);
+        catalog_bind(&target->series.workshop->catalog, &(*track)->ledger);
         if ((*track)->collector)
             collector_move((*track)->collector, from_old);
     }

@@ -5,7 +5,7 @@
 #include "daemon/monitor/track.h"
 
 struct target {
-    struct timeline timeline;
+    struct series series;
     struct source_request request;
     ARRAY(struct track *) tracks;
     bool is_removed; /* it stays only until its windows are written */

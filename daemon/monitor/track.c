@@ -10,7 +10,7 @@ enum { QUEUE_BYTES = 16 << 20, MOST_SPAN_EVENTS = 2000 };
 
 static struct workshop *workshop_of(const struct track *track)
 {
-    return track->timeline->workshop;
+    return track->series->workshop;
 }
 
 static bool is_there(const struct track *track)
@@ -20,11 +20,11 @@ static bool is_there(const struct track *track)
            proc_live_thread(track->pid);
 }
 
-static void pass_to_timeline(struct ledger *ledger, uint32_t stack, enum stack_extent extent,
-                             struct charge charge)
+static void pass_to_series(struct ledger *ledger, uint32_t stack, enum stack_extent extent,
+                           struct charge charge)
 {
     struct track *track = (struct track *)ledger;
-    timeline_add(track->timeline, track->pid, (struct entry){charge, stack, extent});
+    series_add(track->series, track->pid, (struct entry){charge, stack, extent});
 }
 
 static struct error *wake_engine_for(struct track *track, int fd, uint32_t flags)
@@ -75,11 +75,11 @@ static void close_source(struct track *track)
     track->queue = NULL;
 }
 
-struct error *track_start(struct timeline *timeline, const struct source_request *request,
-                          pid_t pid, uint64_t start_ticks, struct track **out)
+struct error *track_start(struct series *series, const struct source_request *request, pid_t pid,
+                          uint64_t start_ticks, struct track **out)
 {
     struct track *track = must_alloc(sizeof *track);
-    *track = (struct track){.timeline = timeline, .pid = pid, .start_ticks = start_ticks};
+    *track = (struct track){.series = series, .pid = pid, .start_ticks = start_ticks};
     *out = NULL;
     /* Looking both before and after shows that the id was this process's throughout. */
     process_watch_add(&track->watch, pid);
@@ -94,9 +94,9 @@ struct error *track_start(struct timeline *timeline, const struct source_request
         error_free(error);
         return NULL;
     }
-    struct catalog *catalog = &timeline->workshop->catalog;
+    struct catalog *catalog = &series->workshop->catalog;
     track->ledger =
-        (struct ledger){.start = clock_now(), .end = INT64_MAX, .divert = pass_to_timeline};
+        (struct ledger){.start = clock_now(), .end = INT64_MAX, .divert = pass_to_series};
     catalog_bind(catalog, &track->ledger);
     track->collector = collector_create_sharing(&catalog->tools, &track->ledger, track->queue,
                                                 track->source->period);
@@ -126,7 +126,7 @@ int64_t track_next_turn(const struct track *track)
 
 static struct draft *draft_of_sheet(const struct track *track)
 {
-    return timeline_draft_at(track->timeline, track->sheet_start);
+    return series_draft_at(track->series, track->sheet_start);
 }
 
 void track_deliver_spans(struct track *track)
@@ -134,7 +134,7 @@ void track_deliver_spans(struct track *track)
     if (!track->spans)
         return;
     span_intake_update_totals(track->spans);
-    timeline_take_spans(track->timeline, draft_of_sheet(track), track->pid, track->sheet);
+    series_take_spans(track->series, draft_of_sheet(track), track->pid, track->sheet);
 }
 
 /* A span is joined with the samples of its own window, so the two must turn over together. */
@@ -145,7 +145,7 @@ static void collect_to_end_of(struct track *track, struct draft *draft)
     track->sheet = profile_create();
     track->sheet_start = draft->end;
     span_intake_change_profile(track->spans, track->sheet, draft->end);
-    timeline_take_spans(track->timeline, draft, track->pid, full);
+    series_take_spans(track->series, draft, track->pid, full);
     profile_free(full);
 }
 
@@ -163,9 +163,9 @@ void track_collect(struct track *track)
 {
     if (!track->collector)
         return;
-    int64_t cpu_time = track->timeline->figures.cpu_time;
+    int64_t cpu_time = track->series->figures.cpu_time;
     track->horizon = event_queue_take(track->queue, &track->events);
-    timeline_advance(track->timeline, track->horizon);
+    series_advance(track->series, track->horizon);
     for (struct draft *draft; (draft = draft_of_sheet(track))->end <= track->horizon;)
         collect_to_end_of(track, draft);
     stages_collect(&track->events, track->horizon, false, track->collector, track->spans);
@@ -174,7 +174,7 @@ void track_collect(struct track *track)
         error_free(wake_engine_for(track, span_intake_fd(track->spans), 0));
     }
     if (track->source->request.clock == SAMPLE_WALL_TIME && track->horizon >= track->next_timing &&
-        (track->timeline->figures.cpu_time > cpu_time || !track->next_timing))
+        (track->series->figures.cpu_time > cpu_time || !track->next_timing))
         time_threads(track);
 }
 
@@ -226,7 +226,7 @@ void track_stop(struct track *track, int64_t time)
     track_collect(track);
     span_intake_finish(track->spans);
     track_deliver_spans(track);
-    tell_of_gaps(track, timeline_draft_at(track->timeline, time));
+    tell_of_gaps(track, series_draft_at(track->series, time));
     collector_finish(track->collector);
     track->collector = NULL;
     close_source(track);

@@ -3,12 +3,12 @@
 
 #include "collector/sampler.h"
 #include "collector/spans/intake.h"
-#include "daemon/monitor/timeline.h"
+#include "daemon/monitor/series.h"
 #include "daemon/recorder/process_watch.h"
 
 struct track {
     struct ledger ledger;
-    struct timeline *timeline;
+    struct series *series;
     pid_t pid;
     uint64_t start_ticks;
     struct process_watch watch; /* of that one process; empty once it has ended */
@@ -31,14 +31,13 @@ struct track {
 };
 
 /* *out is NULL without an error where the process is gone, or is another by now. */
-MUST_CHECK struct error *track_start(struct timeline *timeline,
-                                     const struct source_request *request, pid_t pid,
-                                     uint64_t start_ticks, struct track **out);
-/* Adds its last samples, up to this time, to the timeline. It goes on watching for the end. */
+MUST_CHECK struct error *track_start(struct series *series, const struct source_request *request,
+                                     pid_t pid, uint64_t start_ticks, struct track **out);
+/* Adds its last samples, up to this time, to the series. It goes on watching for the end. */
 void track_stop(struct track *track, int64_t time);
 void track_free(struct track *track);
 
-/* Once the timeline runs. */
+/* Once the series runs. */
 void track_start_spans(struct track *track);
 
 void track_collect(struct track *track);

@@ -3,7 +3,7 @@
 
 #include "daemon/monitor/draft.h"
 
-struct timeline {
+struct series {
     struct workshop *workshop;
     target_id target;
     struct subject subject;
@@ -16,34 +16,33 @@ struct timeline {
     int64_t trouble_time;
 };
 
-void timeline_init(struct timeline *timeline, struct workshop *workshop, target_id target,
-                   const char *label);
-void timeline_deinit(struct timeline *timeline);
+void series_init(struct series *series, struct workshop *workshop, target_id target,
+                 const char *label);
+void series_deinit(struct series *series);
 /* Takes the event, and says that it is this target's. */
-void timeline_post(struct timeline *timeline, struct monitor_event event);
+void series_post(struct series *series, struct monitor_event event);
 
 /* For when the target gets a process, and had none. */
-void timeline_start(struct timeline *timeline, const struct source *source, pid_t pid,
-                    int64_t time);
+void series_start(struct series *series, const struct source *source, pid_t pid, int64_t time);
 /* For when all its samples have been added, and it has no process left. */
-void timeline_stop(struct timeline *timeline);
+void series_stop(struct series *series);
 /* Starts new windows up to this time. */
-void timeline_advance(struct timeline *timeline, int64_t now);
-void timeline_cut(struct timeline *timeline, int64_t now);
+void series_advance(struct series *series, int64_t now);
+void series_cut(struct series *series, int64_t now);
 
 /* `pid` is the process that was added, which the sample is of or descends from. */
-void timeline_add(struct timeline *timeline, pid_t pid, struct entry entry);
+void series_add(struct series *series, pid_t pid, struct entry entry);
 /* Moves the spans out of a profile that is timed from 0. Its operations stay. */
-void timeline_take_spans(struct timeline *timeline, struct draft *draft, pid_t pid,
-                         struct profile *sheet);
+void series_take_spans(struct series *series, struct draft *draft, pid_t pid,
+                       struct profile *sheet);
 /* What comes too late for its own window goes into the next. */
-NEVER_NULL struct draft *timeline_draft_at(const struct timeline *timeline, int64_t time);
+NEVER_NULL struct draft *series_draft_at(const struct series *series, int64_t time);
 /* The oldest window that can still take samples, or NULL. */
-struct draft *timeline_first_unsealed(const struct timeline *timeline);
+struct draft *series_first_unsealed(const struct series *series);
 
 /* Writes the pieces that are due, and finishes the sealed windows that have all their names. */
-void timeline_store(struct timeline *timeline, int64_t now);
+void series_store(struct series *series, int64_t now);
 /* Puts all that was added up to this time on disk. False while some of it awaits names. */
-bool timeline_flush(struct timeline *timeline, int64_t time);
+bool series_flush(struct series *series, int64_t time);
 /* When its oldest window ends or ended, if that has anything in it; else INT64_MAX. */
-int64_t timeline_next_end(const struct timeline *timeline);
+int64_t series_next_end(const struct series *series);
