@@ -84,3 +84,11 @@ def fetch(port, path, status=200, method="GET", headers=None):
         connection.close()
     assert status is None or response.status == status, response.body[:500]
     return response
+
+
+def read_metrics(body):
+    """Each series, as it is written with its labels, and its value."""
+    rows = [line.rpartition(" ") for line in body.decode().splitlines() if line[0] != "#"]
+    metrics = {series: float(value) for series, _, value in rows}
+    assert len(metrics) == len(rows)
+    return metrics

@@ -153,6 +153,11 @@ def test_the_debian_package():
     ]:
         assert Path("root/usr/share", file).is_file()
     assert not Path("root/usr/bin/cargo-flamegraph").exists()
+    unit = Path("root/usr/lib/systemd/system/flamefold.service").read_text()
+    (config,) = run("dpkg-deb", "--info", package, "conffiles").stdout.split()
+    assert f"--config {config} " in unit
+    assert Path(f"root{config}").read_text() == (ROOT / "packaging/daemon.yaml").read_text()
+    assert "libcurl4" in run("dpkg-deb", "--field", package, "Recommends").stdout
 
     program = Path("root/usr/bin/flamefold").resolve()
     depends = run("dpkg-deb", "--field", package, "Depends").stdout

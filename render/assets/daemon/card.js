@@ -72,7 +72,8 @@ export class Card {
     this.part(".about").textContent = !target ? ""
       : `${target.match_by} ${target.match} · ${target.clock} clock, ${target.frequency_hz} Hz`;
     this.part(".figures").textContent = target ? figuresText(target) : "";
-    Object.assign(this.part(".trouble"), { textContent: target?.failure, hidden: !target?.failure });
+    this.part(".trouble").textContent = target?.failure ?? "";
+    this.part(".trouble").hidden = !target?.failure;
   }
 
   /** @param {boolean} comparing */

@@ -91,7 +91,8 @@ export class Chart {
 
   /** @param {PointerEvent} event */
   timeAt(event) {
-    const share = (event.clientX - this.svg.getBoundingClientRect().left - MARGIN.left) / this.width;
+    const x = event.clientX - this.svg.getBoundingClientRect().left;
+    const share = (x - MARGIN.left) / this.width;
     const { since, until } = this.shown;
     return since + (until - since) * Math.min(Math.max(share, 0), 1);
   }
@@ -116,7 +117,8 @@ export class Chart {
     const { since, until } = this.shown, least = (until - since) * 90 / this.width;
     const step = TICK_STEPS.find(each => each >= least) ?? Math.ceil(least / 86400) * 86400;
     const offset = new Date(until * 1000).getTimezoneOffset() * 60, marks = [];
-    for (let time = Math.ceil((since - offset) / step) * step + offset; time < until; time += step) {
+    const first = Math.ceil((since - offset) / step) * step + offset;
+    for (let time = first; time < until; time += step) {
       const x = this.x(time), isDay = step >= 86400 || clockText(time) === "00:00:00";
       marks.push(shape("line", { class: "grid", x1: x, x2: x, y1: MARGIN.top, y2: floor + 4 }));
       if (x > MARGIN.left + this.width - 24) continue;
