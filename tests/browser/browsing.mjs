@@ -24,6 +24,7 @@ after(async () => {
   rmSync(scratch, { recursive: true });
 });
 
+export const programPath = name => join(buildDir, "bin", name);
 export const scratchPath = name => join(scratch, name);
 export const scratchUrl = name => pathToFileURL(scratchPath(name)).href;
 
@@ -36,7 +37,7 @@ export function knownProfile(kind) {
 
 /** Runs a program of the build, and returns its output. */
 export function runProgram(name, words, input = "") {
-  return execFileSync(join(buildDir, "bin", name), words,
+  return execFileSync(programPath(name), words,
     { input, encoding: "utf8", stdio: "pipe" });
 }
 

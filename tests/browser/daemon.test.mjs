@@ -1,0 +1,107 @@
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync, writeFileSync } from "node:fs";
+import { after } from "node:test";
+
+import { pageTest, programPath, runProgram, scratchPath } from "./browsing.mjs";
+
+const TOKEN = "sixteen-characters";
+const MARKUP = "<img src=x onerror=\"throw 1\">";
+const runs = scratchPath("runs");
+const ctl = (...words) => runProgram("flamefold", ["ctl", ...words, "--runs-dir", runs]);
+
+/** A daemon with four windows of a program that has ended, and a target that never ran. */
+async function startDaemon() {
+  const source = new URL("../targets/spin.c", import.meta.url).pathname;
+  execFileSync("cc", ["-O2", "-g", source, "-o", scratchPath("spin")]);
+  writeFileSync(scratchPath("token"), TOKEN);
+  const target = spawn(scratchPath("spin"), ["30"]);
+  await once(target.stdout, "data");
+  const child = spawn(programPath("flamefold"), ["daemon", "--runs-dir", runs, "-p", target.pid,
+    "--window", "300ms", "--listen", "0", "--token-file", scratchPath("token")]);
+  process.on("exit", () => child.kill("SIGKILL"));
+  let log = "";
+  child.stderr.on("data", text => { log += text; });
+  while (log.split(": wrote").length <= 4) {
+    await once(child.stderr, "data", { signal: AbortSignal.timeout(30000) });
+  }
+  target.kill();
+  const { windows } = JSON.parse(ctl("snapshot", "--json"));
+  ctl("add", "--name", MARKUP, "--label", "absent");
+  const { url, started, now } = JSON.parse(ctl("status", "--json"));
+  const since = started, until = windows[0]?.end ?? now;
+  const address = `${url.replace("//", `//me:${TOKEN}@`)}#since=${since}&until=${until}`;
+  return { child, address, since, until };
+}
+
+const daemon = await startDaemon();
+after(() => daemon.child.kill("SIGKILL"));
+
+async function openCard(page, label) {
+  await page.goto(daemon.address);
+  const card = page.locator(`section[data-label=${label}]`);
+  await card.locator(".area").waitFor({ state: "attached" });
+  return card;
+}
+
+/** From one share of the time shown to another. */
+async function drag(card, from, to) {
+  await card.locator("svg").scrollIntoViewIfNeeded();
+  const { mouse } = card.page(), { x, width, y } = await card.locator(".area").boundingBox();
+  await mouse.move(x + from * width, y + 1);
+  await mouse.down();
+  await mouse.move(x + to * width, y + 1, { steps: 3 });
+  await mouse.up();
+}
+
+async function assertAsksFor(card, shares) {
+  const query = new URL(await card.locator("iframe").getAttribute("src")).searchParams;
+  for (const [name, share] of Object.entries(shares)) {
+    const found = (query.get(name) - daemon.since) / (daemon.until - daemon.since);
+    assert.ok(Math.abs(found - share) < 0.01, `${name} is at ${found}`);
+  }
+}
+
+pageTest("a drag opens the viewer on its range, whose files download", async page => {
+  const card = await openCard(page, "spin");
+  await drag(card, 0.8, 0.2);
+  await assertAsksFor(card, { since: 0.2, until: 0.8 });
+  await card.frameLocator("iframe").getByText("mix", { exact: true }).first().waitFor();
+  for (const [opener, text] of [[null, "folded"], ["summary", "profile.pb.gz"]]) {
+    if (opener) await card.locator(opener).click();
+    const [download] = await Promise.all([page.waitForEvent("download"),
+      card.getByText(text, { exact: true }).first().click()]);
+    const folded = runProgram("flamefold", ["render", "-", "--format", "folded"],
+      readFileSync(await download.path()));
+    assert.match(folded, /;main;a;b;leaf;/);
+  }
+  await card.getByText("Zoom in").click();
+  await page.waitForFunction(since => +location.hash.match(/[\d.]+/) > since, daemon.since);
+});
+
+pageTest("two ranges compare, the earlier as before", async page => {
+  const card = await openCard(page, "spin");
+  await drag(card, 0.6, 0.9);
+  await card.locator(".compare").click();
+  await drag(card, 0.2, 0.5);
+  await assertAsksFor(card, { before_since: 0.2, before_until: 0.5, since: 0.6, until: 0.9 });
+  await card.frameLocator("iframe").getByText("Before", { exact: true }).first().waitFor();
+  await page.keyboard.down("Shift");
+  await drag(card, 0.3, 0.4);
+  await page.keyboard.up("Shift");
+  await assertAsksFor(card, { before_since: 0.3, since: 0.6 });
+  await card.getByText("Close").click();
+  assert.equal(await card.locator(".range").count(), 0);
+});
+
+pageTest("names stay text, and an empty range and a stopped daemon are told", async page => {
+  const card = await openCard(page, "absent");
+  assert.ok((await card.locator(".about").textContent()).includes(MARKUP));
+  await card.getByText("View all").click();
+  await card.locator(".progress").getByText("no window").waitFor();
+  daemon.child.kill();
+  await once(daemon.child, "exit");
+  await page.getByText("24 h").click();
+  await page.getByText("not up to date").waitFor();
+});
