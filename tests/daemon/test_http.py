@@ -42,10 +42,8 @@ def served(tmp_path_factory):
 
 
 def seconds_of(window):
-    return [f"{window.meta[key] // 10**9}.{window.meta[key] % 10**9:09}" for key in KEYS]
-
-
-KEYS = ("start_unix_ns", "end_unix_ns")
+    times = window.meta["start_unix_ns"], window.meta["end_unix_ns"]
+    return [f"{time // 10**9}.{time % 10**9:09}" for time in times]
 
 
 def test_there_is_no_http_unless_it_is_asked_for(daemon):
@@ -146,7 +144,7 @@ def test_only_a_finished_windows_own_files_are_served(served):
         ("/profile?target=busy&since=--source", 400, "--source"),
         ("/profile?target=busy&since=1h&format=exe", 400, "speedscope"),
         ("/profile?target=" + quote('a"\r\nX: y') + "&since=1h", 400, "no label"),
-        ("/profile?target=busy&since=1&until=2", 404, "busy"),
+        ("/profile?target=busy&since=1&until=2", 404, "no window"),
         ("/profile?target=absent&since=1h", 404, "absent"),
         ("/diff?target=busy&since=1h&format=chrome", 400, "comparison"),
         ("/debug/pprof/profile?target=busy&seconds=601", 400, "at most 600"),

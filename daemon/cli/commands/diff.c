@@ -40,18 +40,6 @@ static int run(const struct command *command, char **argv)
     return status;
 }
 
-#define EARLIER(name) .offset = offsetof(struct diff_options, earlier.name)
-
-static const struct option_spec earlier_specs[] = {
-    {"before-since", 0, "WHEN", "where it begins (by default, it is as long as the later one)",
-     store_text, EARLIER(since)},
-    {"before-until", 0, "WHEN", "where it ends (by default, at --since)", store_text,
-     EARLIER(until)},
-    {"before-target", 0, "LABEL", "its target, where that is another", store_word,
-     EARLIER(targets)},
-    {0},
-};
-
 const struct command diff_command = {
     .name = "diff",
     .rank = 60,
@@ -75,7 +63,7 @@ const struct command diff_command = {
         (const struct option_group[]){
             {"Comparison", diff_option_specs, 0},
             INPUT_OPTION_GROUPS(offsetof(struct diff_options, input)),
-            {"The earlier range of windows", earlier_specs, 0},
+            {"The earlier range of windows", diff_earlier_specs, 0},
             RENDER_OPTION_GROUPS(offsetof(struct diff_options, render)),
             {0},
         },

@@ -124,6 +124,7 @@ const struct command merge_worker_command = {
         (const struct option_group[]){
             {"Limits", specs, 0},
             {"Comparison", diff_option_specs, offsetof(struct worker_settings, diff)},
+            {"Earlier", diff_earlier_specs, offsetof(struct worker_settings, diff)},
             INPUT_OPTION_GROUPS(offsetof(struct worker_settings, diff.input)),
             {0},
         },

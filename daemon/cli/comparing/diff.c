@@ -57,6 +57,18 @@ const struct option_spec diff_option_specs[] = {
     {0},
 };
 
+#define EARLIER(name) .offset = offsetof(struct diff_options, earlier.name)
+
+const struct option_spec diff_earlier_specs[] = {
+    {"before-since", 0, "WHEN", "where it begins (by default, it is as long as the later one)",
+     store_text, EARLIER(since)},
+    {"before-until", 0, "WHEN", "where it ends (by default, at --since)", store_text,
+     EARLIER(until)},
+    {"before-target", 0, "LABEL", "its target, where that is another", store_word,
+     EARLIER(targets)},
+    {0},
+};
+
 void diff_options_deinit(struct diff_options *options)
 {
     free(options->outputs.items);

@@ -17,6 +17,7 @@ struct diff_options {
 };
 
 extern const struct option_spec diff_option_specs[];
+extern const struct option_spec diff_earlier_specs[]; /* for `earlier` */
 
 void diff_options_deinit(struct diff_options *options);
 
