@@ -19,7 +19,8 @@ async function startDaemon() {
   const target = spawn(scratchPath("spin"), ["30"]);
   await once(target.stdout, "data");
   const child = spawn(programPath("flamefold"), ["daemon", "--runs-dir", runs, "-p", target.pid,
-    "--window", "300ms", "--listen", "0", "--token-file", scratchPath("token")]);
+    "-F", "999", "--window", "300ms",
+    "--listen", "0", "--token-file", scratchPath("token")]);
   process.on("exit", () => child.kill("SIGKILL"));
   let log = "";
   child.stderr.on("data", text => { log += text; });
@@ -27,10 +28,11 @@ async function startDaemon() {
     await once(child.stderr, "data", { signal: AbortSignal.timeout(30000) });
   }
   target.kill();
-  const { windows } = JSON.parse(ctl("snapshot", "--json"));
   ctl("add", "--name", MARKUP, "--label", "absent");
-  const { url, started, now } = JSON.parse(ctl("status", "--json"));
-  const since = started, until = windows[0]?.end ?? now;
+  const { url } = JSON.parse(ctl("status", "--json"));
+  const headers = { Authorization: `Bearer ${TOKEN}` };
+  const { windows } = await (await fetch(`${url}api/windows`, { headers })).json();
+  const since = windows[0].start, until = windows[3].end;
   const address = `${url.replace("//", `//me:${TOKEN}@`)}#since=${since}&until=${until}`;
   return { child, address, since, until };
 }
@@ -67,7 +69,7 @@ pageTest("a drag opens the viewer on its range, whose files download", async pag
   const card = await openCard(page, "spin");
   await drag(card, 0.8, 0.2);
   await assertAsksFor(card, { since: 0.2, until: 0.8 });
-  await card.frameLocator("iframe").getByText("mix", { exact: true }).first().waitFor();
+  await card.frameLocator("iframe").getByText("leaf").first().waitFor();
   for (const [opener, text] of [[null, "folded"], ["summary", "profile.pb.gz"]]) {
     if (opener) await card.locator(opener).click();
     const [download] = await Promise.all([page.waitForEvent("download"),
