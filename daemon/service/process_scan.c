@@ -15,7 +15,7 @@
 enum {
     MOST_PROBES = 8192,
     /* The pause after some work, as a multiple of the CPU time that it took. */
-    STEP_THRIFT = 1000,
+    STEP_THRIFT = 400,
     ROUND_THRIFT = 5000,
 };
 

@@ -132,7 +132,11 @@ def test_add_snapshot_and_remove(daemon, start):
     assert "no target" in served.ctl("status").stdout
     process = start(build("spin.c"), 60, ready=True)
     (added,) = served.ask("add", "-p", process.pid, "--label", "busy", "-F", "499")["targets"]
-    assert (added["state"], added["pids"], added["added_by_ctl"]) == ("sampling", [process.pid], True)
+    assert (added["state"], added["pids"], added["added_by_ctl"]) == (
+        "sampling",
+        [process.pid],
+        True,
+    )
     assert "already" in served.ctl("add", "--name", NOBODY, "--label", "busy", status=2).stderr
 
     path = wait_until(lambda: served.ctl("snapshot", "busy").stdout.strip())

@@ -43,7 +43,9 @@ def served_so_far(served):
 
 @plain_build_only
 def test_kills_at_random_moments():
-    run(sys.executable, ROOT / "tests/bench/daemon_kills.py", FLAMEFOLD, "--kills=2", "--longest=.8")
+    run(
+        sys.executable, ROOT / "tests/bench/daemon_kills.py", FLAMEFOLD, "--kills=2", "--longest=.8"
+    )
 
 
 def test_an_open_window_is_recovered_after_a_kill(daemon, start):

@@ -168,7 +168,13 @@ def test_it_only_reads_and_only_under_its_own_names(served):
         served.get("/api/status", 405, method)
     for host in ("localhost:9", "LOCALHOST", "[::1]:80", "127.0.0.1"):
         served.get("/healthz", headers={"Host": host})
-    for host in ("evil.example", "localhost.evil.example", "127.0.0.1.evil.example", "192.0.2.1", ""):
+    for host in (
+        "evil.example",
+        "localhost.evil.example",
+        "127.0.0.1.evil.example",
+        "192.0.2.1",
+        "",
+    ):
         served.get("/healthz", 403, headers={"Host": host})
     for use, status in (("image", 403), ("document", 200)):
         served.get("/", status, headers={"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": use})

@@ -184,7 +184,9 @@ def test_one_targets_failure_leaves_the_others(ordinary_user, daemon, start, idl
 
 def test_sigterm_writes_the_open_window(daemon, start):
     process = start(build("spin.c"), LONG, ready=True)
-    served = daemon("-p", process.pid, umask=0, env={**os.environ, "SUDO_UID": "1", "SUDO_GID": "1"})
+    served = daemon(
+        "-p", process.pid, umask=0, env={**os.environ, "SUDO_UID": "1", "SUDO_GID": "1"}
+    )
     used = cpu_ticks(process.pid)
     wait_until(lambda: cpu_ticks(process.pid) > used + 10)
     served.process.send_signal(signal.SIGTERM)

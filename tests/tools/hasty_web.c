@@ -71,9 +71,11 @@ int main(int argc, char **argv)
         .listen = "0", .runs_dir = argv[1], .runs_fd = runs_fd, .limits = &limits};
     struct event_base *base = event_base_new();
     struct web *web = NULL;
-    struct error *error = window_archive_open(runs_fd, &(struct archive_hooks){0}, &options.archive);
+    struct error *error =
+        window_archive_open(runs_fd, &(struct archive_hooks){0}, &options.archive);
     if (!error)
-        error = web_start(base, &options, &(struct web_host){NULL, read_status, flush, log_line}, &web);
+        error =
+            web_start(base, &options, &(struct web_host){NULL, read_status, flush, log_line}, &web);
     if (error) {
         fprintf(stderr, "%s\n", error->message);
         exit(1);

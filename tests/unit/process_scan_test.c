@@ -10,10 +10,12 @@
 TEST(cgroups_match_by_whole_names)
 {
     const char *text = "4:cpu,cpuacct:/old:style\n0::/system.slice/nginx.service/worker\n";
-    const char *matching[] = {"/",      "/system.slice",        "/system.slice/nginx.service/worker",
-                              "worker", "nginx.service/worker", "/old:style"};
-    const char *others[] = {"/system", "/nginx.service", "nginx", "ginx.service", "cpuacct",
-                            "/system.slice/nginx.service/worker/1"};
+    const char *matching[] = {
+        "/",      "/system.slice",        "/system.slice/nginx.service/worker",
+        "worker", "nginx.service/worker", "/old:style"};
+    const char *others[] = {"/system", "/nginx.service",
+                            "nginx",   "ginx.service",
+                            "cpuacct", "/system.slice/nginx.service/worker/1"};
     for (size_t i = 0; i < COUNT_OF(matching); i++)
         assert_true(cgroup_text_matches(text, matching[i]));
     for (size_t i = 0; i < COUNT_OF(others); i++)
