@@ -148,13 +148,9 @@ static void try_link(void *context, const char *name)
         search->finder->found(search->finder->context, fd, search->pid);
 }
 
-static bool open_mapped_memory(struct span_finder *finder, pid_t pid, pid_t tid, const char *line)
+static bool open_mapped_memory(struct span_finder *finder, pid_t pid, pid_t tid, ino_t inode)
 {
-    struct search search = {.finder = finder, .pid = pid};
-    const char *inode = line;
-    for (int field = 0; field < 4 && inode; field++)
-        inode = strchr(inode + 1, ' ');
-    search.inode = inode ? strtoull(inode, NULL, 10) : 0;
+    struct search search = {.finder = finder, .pid = pid, .inode = inode};
     if (finder->is_known(finder->context, search.inode))
         return true;
     static const char *const places[] = {"fd", "map_files"};
@@ -168,19 +164,46 @@ static bool open_mapped_memory(struct span_finder *finder, pid_t pid, pid_t tid,
     return search.is_done;
 }
 
+struct mapped_memories {
+    pid_t tid; /* through which the process can be seen */
+    size_t count;
+    ino_t inodes[32];
+};
+
+static struct mapped_memories list_mapped(pid_t pid)
+{
+    struct mapped_memories found = {.tid = pid};
+    AUTO_BUFFER struct buffer maps = {0};
+    if (!proc_read(pid, 0, "maps", &maps) ||
+        (maps.size == 0 &&
+         !((found.tid = proc_live_thread(pid)) && proc_read(pid, found.tid, "maps", &maps))))
+        return found;
+    const char *text = buffer_text(&maps);
+    for (const char *at = text;
+         found.count < COUNT_OF(found.inodes) && (at = strstr(at, " " MEMORY_PATH "\n")); at++) {
+        const char *inode = at;
+        while (inode > text && *inode == ' ')
+            inode--;
+        inode = memrchr(text, ' ', (size_t)(inode - text));
+        found.inodes[found.count++] = inode ? strtoull(inode, NULL, 10) : 0;
+    }
+    return found;
+}
+
 bool span_finder_search(struct span_finder *finder, pid_t pid)
 {
-    enum { MOST_MAPPINGS = 32 };
-    AUTO_BUFFER struct buffer maps = {0};
-    pid_t tid = pid;
-    if (!proc_read(pid, 0, "maps", &maps) ||
-        (maps.size == 0 && !((tid = proc_live_thread(pid)) && proc_read(pid, tid, "maps", &maps))))
-        return true;
+    struct mapped_memories found = list_mapped(pid);
     bool has_all = true;
-    const char *text = buffer_text(&maps), *at = text;
-    for (int i = 0; i < MOST_MAPPINGS && (at = strstr(at, " " MEMORY_PATH "\n")); i++, at++) {
-        const char *before = memrchr(text, '\n', (size_t)(at - text));
-        has_all &= open_mapped_memory(finder, pid, tid, before ? before + 1 : text);
-    }
+    for (size_t i = 0; i < found.count; i++)
+        has_all &= open_mapped_memory(finder, pid, found.tid, found.inodes[i]);
     return has_all || !proc_live_thread(pid);
+}
+
+bool span_finder_is_mapped(pid_t pid, ino_t inode)
+{
+    struct mapped_memories found = list_mapped(pid);
+    for (size_t i = 0; i < found.count; i++)
+        if (found.inodes[i] == inode)
+            return true;
+    return false;
 }

@@ -30,3 +30,4 @@ void span_finder_listen(struct span_finder *finder);
 void span_finder_accept(struct span_finder *finder);
 /* False if the process has span memory that we cannot open. */
 bool span_finder_search(struct span_finder *finder, pid_t pid);
+bool span_finder_is_mapped(pid_t pid, ino_t inode);

@@ -5,6 +5,8 @@
 #include "collector/spans/lanes.h"
 #include "core/base/clock.h"
 
+#include <errno.h>
+#include <signal.h>
 #include <unistd.h>
 
 /* The library makes its memory a little after its code is mapped, or on a busy machine much later.
@@ -22,7 +24,7 @@ struct span_intake {
     ARRAY(struct span_program *) programs;
     struct map
         searches; /* by pid: when its code was last mapped; negative after the first search */
-    int64_t next_read, next_search, busy_until;
+    int64_t next_read, next_search, next_sweep, busy_until;
     bool has_invited, has_stopped;
 };
 
@@ -62,6 +64,7 @@ static void adopt(void *context, int fd, pid_t pid)
     ARRAY_PUSH(intake->programs, program);
     span_finder_listen(&intake->finder);
     intake->next_read = now;
+    intake->busy_until = now + USUAL_INTERVAL;
 }
 
 struct span_intake *span_intake_create(void)
@@ -171,7 +174,7 @@ void span_intake_read(struct span_intake *intake)
         fullest = MAX(fullest, use);
     }
     int64_t now = clock_now();
-    if (fullest > 0.05)
+    if (fullest > 0.02)
         intake->busy_until = now + 5 * USUAL_INTERVAL;
     intake->next_read = intake->programs.count == 0 ? INT64_MAX
                         : now < intake->plan.start  ? intake->plan.start
@@ -201,12 +204,14 @@ static void end_program(struct span_intake *intake, struct span_program *program
     span_program_visit_open(program, time, enter_unclosed, intake);
 }
 
-/* Those of one process, or with 0 of all, that were there before this time. */
-static void close_programs(struct span_intake *intake, pid_t pid, int64_t time)
+/* Those of one process, or with 0 of all, that were there before this time. Only perf_event tells
+ * the true time of an exec, so a memory that `may_live` is looked for first. */
+static void close_programs(struct span_intake *intake, pid_t pid, int64_t time, bool may_live)
 {
     for (uint32_t i = intake->programs.count; i-- > 0;) {
         struct span_program *program = intake->programs.items[i];
-        if (pid && (program->pid != pid || program->created > time))
+        if (pid && (program->pid != pid || program->created > time ||
+                    (may_live && span_finder_is_mapped(pid, program->inode))))
             continue;
         end_program(intake, program, time);
         span_program_take_events(program, &(int64_t){INT64_MAX}, span_lanes_add, &intake->lanes);
@@ -229,13 +234,23 @@ void span_intake_observe(struct span_intake *intake, const struct event *event)
     bool is_last_exit = event->type == EVENT_EXIT &&
                         collector_is_last_thread(intake->plan.collector, event->pid, event->tid);
     if (event->type == EVENT_EXEC || is_last_exit)
-        close_programs(intake, event->pid, event->time);
+        close_programs(intake, event->pid, event->time, event->type == EVENT_EXEC);
 }
 
 void span_intake_advance(struct span_intake *intake, int64_t horizon)
 {
     if (intake->lanes.lanes.count > 0)
         span_lanes_flush(&intake->lanes, 0, horizon);
+    if (horizon < intake->next_sweep)
+        return;
+    intake->next_sweep = horizon + SECOND;
+    /* A back end that polls may never see a brief process, and so never tell of its exit. */
+    for (uint32_t i = intake->programs.count; i-- > 0; i = MIN(i, intake->programs.count)) {
+        const struct span_program *program = intake->programs.items[i];
+        if (!collector_has_process(intake->plan.collector, program->pid) &&
+            kill(program->pid, 0) != 0 && errno == ESRCH)
+            close_programs(intake, program->pid, horizon, false);
+    }
 }
 
 int span_intake_fd(const struct span_intake *intake)
@@ -288,5 +303,5 @@ void span_intake_stop(struct span_intake *intake)
 
 void span_intake_finish(struct span_intake *intake)
 {
-    close_programs(intake, 0, clock_now());
+    close_programs(intake, 0, clock_now(), false);
 }

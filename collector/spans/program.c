@@ -48,6 +48,7 @@ struct span_program *span_program_open(int fd, pid_t pid, const struct span_invi
     struct span_header *header = &memory->header;
     bool is_ready = header->magic == SPAN_MAGIC;
     int32_t inner_pid = header->pid;
+    int64_t created = header->created;
     bool is_invited = header->recorder == getpid() && header->invitation.token == invitation->token;
     /* A child that was made without fork's handlers still has its parent's. */
     bool is_its_own = is_invited || inner_pid == pid || inner_pid == proc_inner_id(pid, 0);
@@ -60,7 +61,7 @@ struct span_program *span_program_open(int fd, pid_t pid, const struct span_invi
     *program = (struct span_program){.pid = pid,
                                      .inode = file.st_ino,
                                      .memory = memory,
-                                     .created = header->created,
+                                     .created = MIN(created, clock_now()),
                                      .recording = is_invited ? header->recording : 0,
                                      .has_own_ids = inner_pid != pid};
     if (program->has_own_ids)

@@ -1,18 +1,16 @@
 """Holds profiles against what is known to be true, and prints a table. Exits 1 if a goal is missed.
 
-usage: accuracy.py WORK_DIRECTORY      after scripts/test, whose build it uses, and scripts/bench
+usage: accuracy.py WORK_DIRECTORY
 """
 
-import json
-import os
 import shutil
 import sys
 from pathlib import Path
 
 sys.path[:0] = [str(Path(__file__).resolve().parents[1] / name) for name in ("", "live")]
 
-from beside_perf import build_pipeline  # noqa: E402
-from harness import BUILD_DIR, Run, build, flamefold, run  # noqa: E402
+from harness import Run, build, flamefold  # noqa: E402
+from measuring import build_pipeline, enter_work_directory, rustc_command  # noqa: E402
 from truth import true_shares, whole_share  # noqa: E402
 
 # A workload of truth.c, options, the largest error in points, and the least share of whole stacks.
@@ -25,7 +23,7 @@ WORKLOADS = [
     ("split", ("--backend", "ptrace"), 4, 99),
     ("deep", ("--backend", "ptrace"), 4, 99),
 ]
-SMALL_RUST = "fn main() { let mut v: Vec<_> = std::env::args().collect(); v.sort(); dbg!(v); }"
+
 
 
 def record(*arguments):
@@ -58,22 +56,16 @@ def judge_programs(pipeline):
     met = row(
         f"the pipeline, {stages:.1f}% in its two stages", "", whole, whole >= 99 and stages >= 95
     )
-    Path("small.rs").write_text(SMALL_RUST)
-    whole = record("rustc", "-O", "-C", "lto", "small.rs")[1].quality["whole_stacks_pct"]
+    whole = record(*rustc_command())[1].quality["whole_stacks_pct"]
     return row("`rustc -O -C lto`", "", whole, whole >= 97) and met
 
 
-def main(work):
-    work = Path(work).resolve()
-    work.mkdir(parents=True, exist_ok=True)
-    os.chdir(work)
-    pipeline = build_pipeline(work)
+def main():
+    pipeline = build_pipeline(enter_work_directory(__doc__))
     print("| Workload | Largest error, in points | Whole stacks |\n|---|--:|--:|")
     met = [judge_workload(*workload) for workload in WORKLOADS] + [judge_programs(pipeline)]
-    replayed = run(BUILD_DIR / "bin/replay_unwinders", *pipeline).stdout.splitlines()[-1]
-    print("\nThe pipeline, replayed through both unwinders:", json.loads(replayed))
     return int(not all(met))
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]) if len(sys.argv) == 2 else __doc__)
+    sys.exit(main())

@@ -1,172 +1,148 @@
-"""Profiles the Rust pipeline with flamefold and with perf in turns, and prints the medians.
+"""Profiles each workload with flamefold and with perf in turns, and writes the ratios' chart.
 
-usage: beside_perf.py FLAMEFOLD WORK_DIRECTORY [ROUNDS]
+usage: beside_perf.py WORK_DIRECTORY
 
 "perf" is what cargo-flamegraph runs, `perf record --call-graph dwarf,64000` and `perf script`,
 followed by flamegraph.pl. The folding between them is done here, and is not counted.
 """
 
-import collections
-import dataclasses
-import os
-import resource
-import shutil
-import statistics
-import subprocess
-import sys
-import time
+import math
 from pathlib import Path
 
-THREAD_STARTS = {"_start", "start_thread", "clone3", "__clone3", "__clone"}
-MIB = 1 << 20
+from measuring import (
+    MIB,
+    PERF_DWARF,
+    PROFILES,
+    build_pipeline,
+    enter_work_directory,
+    flamefold_record,
+    flamegraph_pl,
+    fold_perf_script,
+    in_turns,
+    measure,
+    median,
+    number,
+    perf_record,
+    print_table,
+    rustc_command,
+    spread,
+    whole_share,
+)
 
-# Runs the target, and leaves its CPU time and the moment of its exit in a file.
-TIMED_TARGET = '"$@" > /dev/null; date +%s.%N > exit_time; times > target_times'
+from harness import build  # isort: skip
 
-
-@dataclasses.dataclass
-class Cost:
-    """Of the profiler's own processes."""
-
-    exit_to_svg: float = 0
-    cpu: float = 0
-    memory: float = 0
-    disk: float = 0
-    whole: float = 0
-
-
-def children_cpu():
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
-def note_peaks(pid, peaks):
-    """Of a process and its helpers, but not of the shell that runs the target."""
-    try:
-        status = Path(f"/proc/{pid}/status").read_text()
-        if status.startswith("Name:\tbash") or "VmHWM:" not in status:
-            return
-        peaks[pid] = int(status.split("VmHWM:")[1].split()[0]) * 1024
-        for children in Path(f"/proc/{pid}/task").glob("*/children"):
-            for child in children.read_text().split():
-                note_peaks(int(child), peaks)
-    except OSError:
-        pass
+# Runs the target, and leaves its CPU time and the moment of its exit in files.
+TIMED_TARGET = '"$@" &> /dev/null; echo $EPOCHREALTIME > exit_time; times > target_times'
+# A heading, its key, its unit and scale, and the goal for the ratio on the pipeline.
+COLUMNS = [
+    ("Exit to SVG", "wait", " ms", 1e3, 8),
+    ("Profiler's CPU", "cpu", " s", 1, 4),
+    ("Peak memory", "memory", " MiB", 1 / MIB, 5),
+    ("On disk", "disk", " MiB", 1 / MIB, 1000),
+]
 
 
-def run_stage(cost, command, output=os.devnull):
-    """Returns when it began and ended. Its processes' peaks of memory are added up."""
-    peaks, cpu_before, began = {}, children_cpu(), time.time()
-    with open(output, "w") as out:
-        process = subprocess.Popen(command, stdout=out, stderr=subprocess.DEVNULL)
-        while process.poll() is None:
-            note_peaks(process.pid, peaks)
-            time.sleep(0.002 if Path("exit_time").exists() else 0.02)
-    assert process.returncode == 0, command
-    cost.cpu += children_cpu() - cpu_before
-    cost.memory = max(cost.memory, sum(peaks.values()))
-    return began, time.time()
-
-
-def record(cost, profiler, target):
-    """Returns when the target exited, and when the profiler did."""
-    Path("exit_time").unlink(missing_ok=True)
-    _, ended = run_stage(cost, [*profiler, "--", "bash", "-c", TIMED_TARGET, "bash", *target])
-    for word in Path("target_times").read_text().split():
+def record(profiler, target):
+    """Returns the profiler's own cost, and when the target exited."""
+    cost = measure([*profiler, "--", "bash", "-c", TIMED_TARGET, "bash", *target])
+    for word in Path("target_times").read_text().replace(",", ".").split():
         minutes, seconds = word.rstrip("s").split("m")
         cost.cpu -= 60 * int(minutes) + float(seconds)
-    return float(Path("exit_time").read_text()), ended
+    return cost, float(Path("exit_time").read_text().replace(",", "."))
 
 
-def whole_share(folded):
-    whole = total = 0
-    for line in Path(folded).read_text().splitlines():
-        stack, _, count = line.rpartition(" ")
-        total += int(count)
-        whole += int(count) * bool(THREAD_STARTS.intersection(stack.split(";")))
-    return 100 * whole / total
+def with_flamefold(target):
+    cost, exited = record(flamefold_record(), target)
+    return {
+        "wait": (PROFILES / "flamegraph-x.svg").stat().st_ctime - exited,
+        "cpu": cost.cpu,
+        "memory": cost.memory,
+        "disk": (PROFILES / "profile.pb.gz").stat().st_size,
+        "whole": whole_share(PROFILES / "stacks.folded"),
+    }
 
 
-def measure_flamefold(flamefold, target):
-    cost = Cost()
-    exited, _ = record(cost, [flamefold, "record", "--run-id", "bench", "--label", "x"], target)
-    run = Path("runs/run_bench/profiles")
-    cost.exit_to_svg = (run / "flamegraph-x.svg").stat().st_ctime - exited
-    cost.disk = (run / "profile.pb.gz").stat().st_size
-    cost.whole = whole_share(run / "stacks.folded")
-    return cost
-
-
-def fold(script, folded):
-    counts = collections.Counter()
-    for sample in Path(script).read_text(errors="replace").split("\n\n"):
-        frames = [line.split(None, 1)[1] for line in sample.splitlines() if line.startswith("\t")]
-        names = [frame.rpartition(" (")[0].split("+0x")[0].replace(";", ",") for frame in frames]
-        counts[";".join(reversed(names)) or "[unknown]"] += 1
-    Path(folded).write_text("".join(f"{stack} {count}\n" for stack, count in counts.items()))
-
-
-def measure_perf(target):
-    cost = Cost()
-    perf = ["perf", "record", "-F", "997", "--call-graph", "dwarf,64000", "--no-buildid-cache"]
-    exited, ended = record(cost, perf, target)
-    began, scripted = run_stage(cost, ["perf", "script"], "perf.txt")
-    fold("perf.txt", "perf.folded")
-    drawer = shutil.which("flamegraph.pl") or "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
-    drawing, drawn = run_stage(Cost(), ["perl", drawer, "perf.folded"], "perf.svg")
-    cost.exit_to_svg = (ended - exited) + (scripted - began) + (drawn - drawing)
-    cost.disk = Path("perf.data").stat().st_size
-    cost.whole = whole_share("perf.folded")
+def with_perf(target, script_options):
+    recording, exited = record(perf_record(*PERF_DWARF), target)
+    script = measure(["perf", "script", *script_options], "perf.txt")
+    fold_perf_script("perf.txt", "perf.folded")
+    drawing = measure([*flamegraph_pl(), "perf.folded"], "perf.svg")
+    size = Path("perf.data").stat().st_size
     Path("perf.data").unlink()
-    return cost
+    return {
+        "wait": recording.ended - exited + script.time + drawing.time,
+        "cpu": recording.cpu + script.cpu,
+        "memory": max(recording.memory, script.memory),
+        "disk": size,
+        "whole": whole_share("perf.folded"),
+    }
 
 
-def build_pipeline(work):
-    crate = work / "etl"
-    shutil.copytree(Path(__file__).parent / "etl", crate, dirs_exist_ok=True)
-    subprocess.run(["cargo", "build", "--quiet", "--release"], cwd=crate, check=True)
-    programs, data = crate / "target" / "release", work / "input.xml.gz"
-    if not data.exists():
-        subprocess.run([programs / "gen_input", data, "120000", "1"], check=True)
-    return [programs / "uniprot_etl", "--input", data, "--output", "output.bin"]
-
-
-def print_table(ours, theirs):
+def compare(name, target, script_options=()):
+    """Returns the table's rows, and the ratios."""
+    results = in_turns(
+        {
+            "flamefold": lambda: with_flamefold(target),
+            "perf": lambda: with_perf(target, script_options),
+        }
+    )
     rows = [
-        ("From exit to SVG", "exit_to_svg", 1e3, "ms"),
-        ("Profiler's CPU", "cpu", 1, "s"),
-        ("Peak memory", "memory", 1 / MIB, "MiB"),
-        ("On disk", "disk", 1 / MIB, "MiB"),
-        ("Whole stacks", "whole", 1, "%"),
+        [name if tool == "flamefold" else "", tool]
+        + [spread(side, key, unit, scale) for _, key, unit, scale, _ in COLUMNS]
+        + [spread(side, "whole", "%")]
+        for tool, side in results.items()
     ]
-    print("| | flamefold | perf | Ratio |\n|---|---|---|---|")
-    for title, field, scale, unit in rows:
-        sides = [[getattr(cost, field) * scale for cost in side] for side in (ours, theirs)]
-        cells = [
-            f"{statistics.median(side):.4g} {unit} ({min(side):.4g} to {max(side):.4g})"
-            for side in sides
-        ]
-        ratio = statistics.median(sides[1]) / statistics.median(sides[0])
-        print(f"| {title} | {cells[0]} | {cells[1]} | {'' if unit == '%' else f'{ratio:,.1f}'} |")
+    ratios = [
+        median(results["perf"], key) / median(results["flamefold"], key) for _, key, *_ in COLUMNS
+    ]
+    return [*rows, ["", "**ratio**", *(f"**{number(ratio)}**" for ratio in ratios), ""]], ratios
 
 
-def main(flamefold, work, rounds="5"):
-    flamefold, work = Path(flamefold).resolve(), Path(work).resolve()
-    work.mkdir(parents=True, exist_ok=True)
-    os.chdir(work)
-    target = build_pipeline(work)
-    ours, theirs = [], []
-    turns = [
-        lambda: ours.append(measure_flamefold(flamefold, target)),
-        lambda: theirs.append(measure_perf(target)),
-    ]
-    for _ in range(int(rounds)):
-        for turn in turns:
-            shutil.rmtree("runs", ignore_errors=True)
-            turn()
-        turns.reverse()
-    print_table(ours, theirs)
+def draw_chart(ratios_by_workload):
+    def place(ratio):
+        return round(250 + 130 * math.log10(max(ratio, 1)))
+
+    height = 70 + len(COLUMNS) * (14 + 17 * len(ratios_by_workload))
+    shapes = [f'<rect width="860" height="{height}" fill="white"/>']
+    title = "How many times less flamefold takes than perf. The red mark is the goal on the pipeline."
+    shapes.append(f'<text x="10" y="20" font-weight="bold">{title}</text>')
+    for power in range(5):
+        x = place(10**power)
+        shapes.append(f'<path d="M{x} 32V{height - 28}" stroke="#ddd"/>')
+        shapes.append(f'<text x="{x}" y="{height - 12}" text-anchor="middle">{10**power:,}</text>')
+    y = 40
+    for column, (heading, *_, goal) in enumerate(COLUMNS):
+        shapes.append(f'<text x="10" y="{y + 11}" font-weight="bold">{heading}</text>')
+        for name, ratios in ratios_by_workload.items():
+            end, is_judged = place(ratios[column]), name == "pipeline, medium"
+            colour = "#e8772e" if is_judged else "#f3c19b"
+            shapes.append(f'<text x="244" y="{y + 11}" text-anchor="end">{name}</text>')
+            shapes.append(f'<rect x="250" y="{y}" width="{end - 250}" height="14" fill="{colour}"/>')
+            if is_judged:
+                shapes.append(f'<path d="M{place(goal)} {y - 1}v16" stroke="#a00" stroke-width="2"/>')
+            shapes.append(f'<text x="{end + 5}" y="{y + 11}">{number(ratios[column])}</text>')
+            y += 17
+        y += 14
+    size = f'width="860" height="{height}" font-family="sans-serif" font-size="12"'
+    return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {size}>', *shapes, "</svg>\n"])
+
+
+def main():
+    work = enter_work_directory(__doc__)
+    workloads = {
+        "pipeline, small": [build_pipeline(work, 12_000)],
+        "pipeline, medium": [build_pipeline(work)],
+        "pipeline, large": [build_pipeline(work, 360_000)],
+        "truth split": [[build("truth.c"), "split", 2]],
+        # With inlined frames, perf script would take hours.
+        "rustc": [rustc_command(), ["--no-inline"]],
+    }
+    results = {name: compare(name, *workload) for name, workload in workloads.items()}
+    headings = ["Workload", "", *(column[0] for column in COLUMNS), "Whole stacks"]
+    print_table("Beside perf", headings, [row for rows, _ in results.values() for row in rows])
+    chart = draw_chart({name: ratios for name, (_, ratios) in results.items()})
+    (work / "performance.svg").write_text(chart)
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]) if 3 <= len(sys.argv) <= 4 else __doc__)
+    main()

@@ -2,7 +2,7 @@
 """Measures what `flamefold daemon` and its worker cost, and fails where that is over budget.
 
 usage: tests/bench/daemon_cost.py WORK_DIR [--seconds N] [busy|deep|idle|windows|children...]
-As root, it runs busy and idle as nobody too. deep needs what beside_perf.py's pipeline does.
+As root, it runs busy and idle as nobody too. deep needs what the pipeline does.
 """
 
 import argparse
@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
-from beside_perf import build_pipeline
+from measuring import build_pipeline
 from harness import FLAMEFOLD, Run, build, need, wait_until
 
 MEGABYTES_ALLOWED = 64

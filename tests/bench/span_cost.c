@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { ROUNDS = 200, CALLS = 20000 };
+enum { ROUNDS = 100, CALLS = 20000 };
 
 static __attribute__((noinline)) void read_clocks(void)
 {

@@ -1,7 +1,9 @@
 /* Records a command's events, and once it has ended replays them through the collector twice: with
  * the rule cache, and with libunwind for every frame. Exits 1 unless every stack is the same.
+ * It then times the two on the samples alone, from empty caches, but with the files' tables read.
  * usage: replay_unwinders COMMAND [ARGUMENT...] */
 #include "collector/collector.h"
+#include "collector/process_table.h"
 #include "collector/sampler.h"
 #include "core/base/clock.h"
 #include "daemon/recorder/launch.h"
@@ -53,8 +55,55 @@ static void record(char **argv, FILE *file)
     event_queue_free(queue);
 }
 
-/* *time gets the CPU time that the collector took. */
-static struct profile *replay(FILE *file, enum unwind_method method, int64_t *time)
+/* NULL at the end. */
+static struct event *load_event(FILE *file)
+{
+    struct event head;
+    if (fread(&head, sizeof head, 1, file) != 1)
+        return NULL;
+    struct event *event = must_alloc(sizeof head + head.data_size);
+    *event = head;
+    if (fread(event->data, 1, head.data_size, file) != head.data_size)
+        check(error_new("the events were not all saved"));
+    return event;
+}
+
+static void do_nothing(UNUSED struct process_table *table, UNUSED struct thread *thread)
+{
+}
+
+/* Nanoseconds a frame. */
+static double time_unwinding(FILE *file, enum unwind_method method, int64_t *frame_count)
+{
+    struct process_table table = {.before_thread_ends = do_nothing};
+    struct unwinder *unwinder = unwinder_create(method);
+    struct frame_list frames = {0};
+    int64_t time = 0;
+    *frame_count = 0;
+    rewind(file);
+    for (struct event *event; (event = load_event(file)); free(event)) {
+        struct module *module = event->type == EVENT_MAP ? process_table_map(&table, event) : NULL;
+        if (module)
+            module_load(module);
+        process_table_apply(&table, event);
+        if (event->type != EVENT_SAMPLE || !event->sample.registers.known)
+            continue;
+        struct process *process = process_table_thread(&table, event->pid, event->tid)->process;
+        struct stack_memory stack = event_stack(event);
+        struct unwind_position position = {.registers = event->sample.registers};
+        frames.count = 0;
+        int64_t began = clock_now();
+        unwind(unwinder, &process->space, &stack, &position, &frames);
+        time += clock_now() - began;
+        *frame_count += frames.count;
+    }
+    free(frames.items);
+    process_table_deinit(&table);
+    unwinder_free(unwinder);
+    return (double)time / (double)MAX(*frame_count, 1);
+}
+
+static struct profile *replay(FILE *file, enum unwind_method method)
 {
     struct profile *profile = profile_create();
     profile_add_column(profile, "samples", "count");
@@ -63,22 +112,14 @@ static struct profile *replay(FILE *file, enum unwind_method method, int64_t *ti
     struct ledger ledger = {.profile = profile, .end = INT64_MAX};
     struct collector *collector = collector_create(method, &ledger, NULL);
     rewind(file);
-    *time = 0;
-    for (struct event head; fread(&head, sizeof head, 1, file) == 1;) {
-        struct event *event = must_alloc(sizeof head + head.data_size);
-        *event = head;
-        if (fread(event->data, 1, head.data_size, file) != head.data_size)
-            check(error_new("the events were not all saved"));
-        int64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    for (struct event *event; (event = load_event(file));)
         collector_add(collector, event);
-        *time += clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
-    }
     collector_finish(collector);
     return profile;
 }
 
 /* Covers each frame's module and offset, and whether the stack is whole. */
-static uint64_t hash_tick(const struct profile *profile, uint32_t tick, int64_t *frames)
+static uint64_t hash_tick(const struct profile *profile, uint32_t tick)
 {
     const struct profile_sample *sample =
         &profile->samples.items[profile->ticks.items[tick].sample];
@@ -88,7 +129,6 @@ static uint64_t hash_tick(const struct profile *profile, uint32_t tick, int64_t 
             &profile->locations.items[profile->stacks.items[stack].location];
         const char *path = profile_text(profile, profile->modules.items[location->module].path);
         hash = hash_pair(hash_pair(hash, hash_bytes(path, strlen(path))), location->offset);
-        *frames += profile->modules.items[location->module].kind != CODE_KERNEL;
     }
     return hash;
 }
@@ -99,16 +139,18 @@ int main(int argc, char **argv)
     if (argc < 2 || !file)
         return 2;
     record(argv + 1, file);
-    int64_t cached_time, plain_time, frames = 0, ignored = 0;
-    struct profile *cached = replay(file, UNWIND_AUTO, &cached_time);
-    struct profile *plain = replay(file, UNWIND_LIBUNWIND, &plain_time);
+    struct profile *cached = replay(file, UNWIND_AUTO);
+    struct profile *plain = replay(file, UNWIND_LIBUNWIND);
     uint32_t count = MIN(cached->ticks.count, plain->ticks.count);
     uint32_t differing = MAX(cached->ticks.count, plain->ticks.count) - count;
     for (uint32_t i = 0; i < count; i++)
-        differing += hash_tick(cached, i, &frames) != hash_tick(plain, i, &ignored);
+        differing += hash_tick(cached, i) != hash_tick(plain, i);
+    int64_t frames;
+    double cached_time = time_unwinding(file, UNWIND_AUTO, &frames);
+    double plain_time = time_unwinding(file, UNWIND_LIBUNWIND, &frames);
     printf("{\"samples\": %u, \"frames\": %" PRId64 ", \"differing\": %u, "
-           "\"cached_ns_a_frame\": %" PRId64 ", \"libunwind_ns_a_frame\": %" PRId64 "}\n",
-           count, frames, differing, cached_time / MAX(frames, 1), plain_time / MAX(frames, 1));
+           "\"cached_ns_a_frame\": %.1f, \"libunwind_ns_a_frame\": %.1f}\n",
+           count, frames, differing, cached_time, plain_time);
     profile_free(cached);
     profile_free(plain);
     fclose(file);
