@@ -17,8 +17,8 @@ enum { PROFILE_MOST_COLUMNS = 16 };
 #define FRAME_LOST "[lost]"               /* stands for the stacks of samples that were dropped */
 #define FRAME_NOT_SAMPLED "[not sampled]" /* for time that is known to have passed unseen */
 
-#define SPANS_COLUMN "spans" /* the type of samples that are made from spans: see span_samples.h   \
-                              */
+/* The type of samples that are made from spans: see span_samples.h. */
+#define SPANS_COLUMN "spans"
 
 /* The values of these enums are stored in profile.pb.gz: add, but never renumber. */
 

@@ -226,6 +226,7 @@ void span_layout_init(struct span_layout *layout, const struct profile *profile)
     AUTO_FREE uint32_t *places = must_calloc(count, sizeof *places);
     AUTO_FREE uint32_t *outer = must_calloc(count, sizeof *outer);
     struct placer placer = {profile, layout, places, .outer = outer};
+    ARRAY_RESERVE(placer.tops, 1);
     for (uint32_t i = 0; i < count; i++) {
         uint32_t id = links.order[i];
         if (i > 0 && compare_processes(profile, &events[links.order[i - 1]], &events[id]))

@@ -206,3 +206,14 @@ pageTest("speedscope follows a trace in which a name ends as it begins again", a
   await openInSpeedscope(page, "again.json");
   assert.deepEqual(await selfTimes(page, "c"), { a: 0, b: 400, c: 200, m: 50 });
 });
+
+pageTest("speedscope opens spans, from its own format and from a trace", async page => {
+  const spans = [["request", 0, 30], ["query", 5, 20], ["request", 40, 10]]
+    .map(([name, start, length]) => ({ ph: "X", name, ts: 1000 * start, dur: 1000 * length }));
+  for (const name of ["spans.speedscope.json", "spans.json"]) {
+    render(JSON.stringify(spans), name);
+    await page.goto("about:blank");
+    await openInSpeedscope(page, name);
+    assert.deepEqual(await selfTimes(page, "query"), { request: 20, query: 20 });
+  }
+});

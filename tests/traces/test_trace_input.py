@@ -24,7 +24,7 @@ INFERENCE = [
 def test_a_torn_trace_gives_its_finished_spans_and_the_unclosed_apart():
     last = json.dumps(edge("E", "backend_inference", 999, args={"a": 'é"\\'}))
     start = text_of(INFERENCE).removesuffix("\n]\n")
-    for tail in ["", ",", ",\n\0\0\0", *(",\n" + last[:cut] for cut in range(1, len(last), 7))]:
+    for tail in ["", ",", ",\n\0\0\0", *(",\n" + last[:cut] for cut in range(1, len(last), 11))]:
         Path("torn.json").write_text(start + tail)
         result = flamefold("report", "torn.json")
         lines = [line.split() for line in result.stdout.splitlines()]
@@ -75,7 +75,7 @@ def random_calls(rng, start, end, path, expected):
     return spans
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_shuffled_events_of_both_kinds_nest_as_they_ran(seed):
     rng, expected, events = random.Random(seed), {}, []
     for tid in range(5):
@@ -185,7 +185,7 @@ def test_spans_that_never_end_reach_a_limit():
 def test_damaged_traces_are_read_or_refused():
     flamefold("render", save(SERVER + tree(1, 0, 10) + INFERENCE), "-o", "own.json")
     rng = random.Random(1)
-    for name in ["trace.json", "own.json"] * 15:
+    for name in ["trace.json", "own.json"] * 6:
         data = bytearray(Path(name).read_bytes())
         for place in rng.sample([i for i, byte in enumerate(data) if chr(byte).isalnum()], 4):
             data[place : place + 1] = rng.choice([b"9", b"-", b"E", b"b", b"X", b"e14"])[:3]

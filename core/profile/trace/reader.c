@@ -83,9 +83,9 @@ static struct task_id read_task_id(struct trace *trace)
 
 static void read_id(struct json_scanner *json, struct event *event)
 {
-    event->has_numeric_id = is_digit(json_peek(json));
     json_read(json);
     const char *text = buffer_text(&json->text);
+    event->has_numeric_id = !text[strspn(text, "0123456789")];
     char *end;
     event->id = strtoull(text, &end, strncmp(text, "0x", 2) == 0 ? 16 : 10);
     if (*end || event->id == UINT64_MAX)
@@ -111,19 +111,25 @@ static void read_arguments(struct reader *reader, struct event *event)
     }
 }
 
+static int64_t read_count(struct json_scanner *json)
+{
+    int64_t count = 0;
+    return json_read_number(json, 0, &count) ? MAX(count, 0) : 0;
+}
+
 /* What only a trace of our own has, or what nothing needs. */
 static void read_rare_value(struct json_scanner *json, struct event *event)
 {
-    int64_t *number = json_text_is(json, "operation") ? &event->operation
-                      : json_text_is(json, "items")   ? &event->items
-                      : json_text_is(json, "bytes")   ? &event->bytes
-                                                      : NULL;
-    bool is_about_closing = json_text_is(json, "unclosed");
-    if (!number)
+    if (json_text_is(json, "operation"))
+        event->operation = read_count(json);
+    else if (json_text_is(json, "items"))
+        event->items = read_count(json);
+    else if (json_text_is(json, "bytes"))
+        event->bytes = read_count(json);
+    else if (json_text_is(json, "unclosed"))
+        event->unclosed = json_read(json) == JSON_WORD && json_text_is(json, "true");
+    else
         json_read(json);
-    else if (!json_read_number(json, 0, number) || *number < 0)
-        *number = 0;
-    event->unclosed |= is_about_closing && json_text_is(json, "true");
 }
 
 static void read_value(struct reader *reader, struct event *event)

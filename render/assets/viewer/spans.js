@@ -85,7 +85,7 @@ export class SpanRow {
       .filter(({ start, end }) => start - REACH * pixel <= time && time <= end + REACH * pixel)
       .sort((a, b) => b.end - b.start - (a.end - a.start));
     return near.find(({ start, end }) => start <= time && time < end && end - start > pixel) ??
-      near.at(0);
+      near.shift();
   }
 
   /** @param {PointerEvent} event */
