@@ -10,7 +10,8 @@ struct writer {
     struct json_writer *json;
     const struct profile *profile;
     struct span_layout layout;
-    int64_t too_short;
+    int64_t least_length; /* of a span that is drawn */
+    uint32_t ties_left;   /* how many more of just that length may be */
     struct string_table texts;
 };
 
@@ -20,16 +21,19 @@ static int longest_first(const void *a, const void *b)
     return (left < right) - (left > right);
 }
 
-/* The greatest length that is left out, or -1. */
-static int64_t find_too_short(const struct span_layout *layout)
+static void choose_longest(struct writer *writer)
 {
+    const struct span_layout *layout = &writer->layout;
+    writer->least_length = -1;
     if (layout->spans.count <= MOST_DRAWN)
-        return -1;
+        return;
     AUTO_FREE int64_t *lengths = must_calloc(layout->spans.count, sizeof *lengths);
     for (uint32_t i = 0; i < layout->spans.count; i++)
         lengths[i] = layout->spans.items[i].end - layout->spans.items[i].start;
     qsort(lengths, layout->spans.count, sizeof *lengths, longest_first);
-    return lengths[MOST_DRAWN];
+    writer->least_length = lengths[MOST_DRAWN];
+    for (uint32_t i = 0; i < MOST_DRAWN; i++)
+        writer->ties_left += lengths[i] == writer->least_length;
 }
 
 static uint32_t add_details(struct writer *writer, const struct span_event *event)
@@ -72,8 +76,10 @@ static void add_lane(struct writer *writer, const struct layout_lane *lane)
         const struct span_event *event = &profile->spans.events.items[span->event];
         const char *name =
             profile_text(profile, profile->spans.operations.items[event->operation].name);
-        if (span->end - span->start <= writer->too_short)
+        bool is_tie = span->end - span->start == writer->least_length;
+        if (span->end - span->start < writer->least_length || (is_tie && writer->ties_left == 0))
             continue;
+        writer->ties_left -= is_tie;
         json_add_integer(json, NULL, span->start - last_start);
         json_add_integer(json, NULL, event->duration);
         json_add_integer(json, NULL, span->depth);
@@ -90,10 +96,9 @@ void page_add_spans(struct json_writer *json, const struct profile *profile)
     struct writer writer = {json, .profile = profile};
     span_layout_init(&writer.layout, profile);
     string_table_init(&writer.texts);
-    writer.too_short = find_too_short(&writer.layout);
-    int64_t undrawn = profile->spans.dropped_events;
-    ARRAY_EACH (span, writer.layout.spans)
-        undrawn = span_sum(undrawn, span->end - span->start <= writer.too_short);
+    choose_longest(&writer);
+    int64_t undrawn = span_sum(profile->spans.dropped_events,
+                               MAX((int64_t)writer.layout.spans.count - MOST_DRAWN, 0));
     json_begin_object(json, "spans");
     json_add_integer(json, "undrawn", undrawn);
     json_begin_array(json, "lanes");

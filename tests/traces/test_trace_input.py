@@ -1,5 +1,6 @@
 """Chrome traces as an input."""
 
+import base64
 import gzip
 import json
 import os
@@ -203,3 +204,14 @@ def test_every_output_and_several_inputs():
     assert table("trace.json", "trace.json")["query"] == (6, 58, 58)
     rows = report("trace.json", "--by", "thread")["rows"]
     assert {row["name"]: row["total"] / MS for row in rows} == {"main": 60, "writer": 60}
+
+
+@plain_build_only
+def test_a_page_draws_the_longest_spans_even_where_many_are_alike():
+    alike = "".join(f'{{"ph":"X","name":"a","ts":{2 * i},"dur":1}},' for i in range(100_005))
+    Path("many.json").write_text(f'[{alike}{{"ph":"X","name":"long","ts":300000,"dur":9}}]')
+    page = flamefold("render", "many.json", "--format", "html").stdout
+    packed = base64.b64decode(page.partition('octet-stream">')[2].partition("<")[0])
+    spans = json.loads(gzip.decompress(packed).partition(b"\0")[0])["spans"]
+    lengths = spans["lanes"][0]["numbers"][1::5]
+    assert (len(lengths), lengths[-1], spans["undrawn"]) == (100_000, 9000, 6)
