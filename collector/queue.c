@@ -33,6 +33,7 @@ struct event_queue {
     struct event_list published;
     int64_t horizon;
     bool woken;
+    uint64_t wakeups_unread;
 };
 
 static size_t size_of(const struct event *event)
@@ -148,13 +149,16 @@ int event_queue_fd(const struct event_queue *queue)
 
 int64_t event_queue_take(struct event_queue *queue, struct event_list *out)
 {
-    eventfd_t ignored;
-    eventfd_read(queue->wake_fd, &ignored);
     pthread_mutex_lock(&queue->lock);
     struct event_list empty = *out;
     *out = queue->published;
     queue->published = empty;
+    queue->wakeups_unread += queue->woken;
     queue->woken = false;
+    /* An idle queue costs no system call. A wakeup that is still on its way is read next time. */
+    eventfd_t wakeups;
+    if (queue->wakeups_unread > 0 && eventfd_read(queue->wake_fd, &wakeups) == 0)
+        queue->wakeups_unread -= wakeups;
     int64_t horizon = queue->horizon;
     pthread_mutex_unlock(&queue->lock);
     ARRAY_EACH (event, *out)

@@ -30,7 +30,7 @@ struct request {
     struct request_numbers {
         uint32_t module;
         uint8_t effort;
-        bool is_kernel, has_address_shift, has_fd, has_root_fd, drop_privileges;
+        bool is_kernel, has_address_shift, has_fd, has_root_fd, drop_privileges, saves_memory;
         uint64_t address_shift;
         struct file_stamp stamp;
         int64_t debuginfod_patience; /* 0 unless debuginfod is to be asked */

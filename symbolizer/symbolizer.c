@@ -367,6 +367,7 @@ static void describe_module(struct symbolizer *symbolizer, uint32_t module, stru
                     .has_fd = files.fd >= 0,
                     .has_root_fd = files.root_fd >= 0,
                     .drop_privileges = options->drop_privileges,
+                    .saves_memory = options->saves_memory,
                     .address_shift = entry->address_shift,
                     .stamp = state->stamp,
                     .debuginfod_patience = options->debuginfod ? options->debuginfod_patience : 0},

@@ -25,6 +25,7 @@ struct symbolizer_options {
     /* The worker gives up root and all capabilities. It can then read the files that it is handed,
      * and such debug files as anyone may. */
     bool drop_privileges;
+    bool saves_memory; /* the worker keeps few small files open, since they are soon read again */
 };
 
 /* Where a module's bytes are. Either descriptor may be -1. */

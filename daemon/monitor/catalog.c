@@ -32,7 +32,7 @@ void catalog_init(struct catalog *catalog, const struct monitor_options *options
     *catalog = (struct catalog){.options = options->symbols,
                                 .lifetime = options->names_lifetime ?: USUAL_LIFETIME};
     catalog->options.jit_patience = JIT_PATIENCE;
-    catalog->options.drop_privileges = true;
+    catalog->options.drop_privileges = catalog->options.saves_memory = true;
     collector_tools_init(&catalog->tools, options->unwind_method);
     start_generation(catalog);
 }

@@ -10,6 +10,7 @@
 #include <sys/epoll.h>
 
 #define ROUND_INTERVAL SECOND
+#define IDLE_ROUND_INTERVAL (2 * SECOND) /* while no window has anything in it */
 #define SHORTEST_PAUSE (5 * MILLISECOND)
 #define LAST_NAMING (2 * SECOND)       /* at a stop */
 #define LONGEST_NAMING (120 * SECOND)  /* past a window's end */
@@ -219,15 +220,15 @@ static int64_t time_to_look(int64_t due, int64_t now)
 
 static void plan_next_round(struct engine *engine)
 {
-    int64_t now = clock_now(), next = now + ROUND_INTERVAL, oldest_end = now;
+    int64_t now = clock_now(), next = now + IDLE_ROUND_INTERVAL, oldest_end = INT64_MAX;
     ARRAY_EACH (target, engine->targets) {
         next = MIN(next, time_to_look(target_due_time(*target), now));
         oldest_end = MIN(oldest_end, series_next_end(&(*target)->series));
     }
     ARRAY_EACH (ticket, engine->tickets)
         next = MIN(next, time_to_look(ticket->time + SETTLING_DELAY, now));
-    engine->next_round = next;
-    if (now - oldest_end > LONGEST_NAMING && catalog_is_naming(&engine->workshop.catalog))
+    engine->next_round = oldest_end == INT64_MAX ? next : MIN(next, now + ROUND_INTERVAL);
+    if (oldest_end < now - LONGEST_NAMING && catalog_is_naming(&engine->workshop.catalog))
         renew_catalog(engine);
 }
 

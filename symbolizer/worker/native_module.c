@@ -98,6 +98,11 @@ void native_module_close(struct native_module *module)
     free(module);
 }
 
+uint64_t native_module_file_bytes(const struct native_module *module)
+{
+    return module->program_stamp.size + module->debug_stamp.size;
+}
+
 bool native_module_serves(const struct native_module *module, const struct request *request)
 {
     const struct elf_file *program = module->sources.program;

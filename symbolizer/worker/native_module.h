@@ -13,3 +13,5 @@ bool native_module_serves(const struct native_module *module, const struct reque
 /* The reply's strings last until the next call. */
 void native_module_answer(struct native_module *module, const struct request *request,
                           struct reply *reply);
+/* Of its program and its debug file. */
+uint64_t native_module_file_bytes(const struct native_module *module);

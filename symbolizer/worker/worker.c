@@ -107,6 +107,16 @@ static struct native_module *take_out(struct module_cache *cache, size_t index)
     return module;
 }
 
+static void close_old_small_modules(struct module_cache *cache)
+{
+    enum { SMALL_BYTES = 1 << 20, MOST_SMALL = 32 };
+    size_t small = 0;
+    for (size_t i = cache->count; i-- > 0;)
+        if (native_module_file_bytes(cache->entries[i].module) < SMALL_BYTES &&
+            ++small > MOST_SMALL)
+            native_module_close(take_out(cache, i));
+}
+
 static struct native_module *module_for(struct module_cache *cache, const struct request *request)
 {
     struct native_module *module = NULL;
@@ -117,6 +127,8 @@ static struct native_module *module_for(struct module_cache *cache, const struct
         native_module_close(module);
         module = NULL;
     }
+    if (request->numbers.saves_memory)
+        close_old_small_modules(cache);
     if (cache->count == cache->most)
         native_module_close(take_out(cache, 0));
     if (!module)
