@@ -13,7 +13,7 @@
     (3600 * SECOND) /* it holds deleted files open, and misses new debug files                     \
                      */
 enum {
-    SPARE_BYTES = 12 << 20,
+    SPARE_BYTES = 8 << 20,
     ENTRY_BYTES = 48, /* with its index, and its share of what windows keep of it */
     STRING_BYTES = 128,
 };
@@ -24,7 +24,8 @@ static void start_generation(struct catalog *catalog)
     catalog->symbolizer = symbolizer_create(&catalog->options, catalog->profile);
     catalog->generation++;
     catalog->born = clock_now();
-    catalog->needed_size = catalog->worker_bytes = 0;
+    catalog->worker_bytes = 0;
+    catalog->needs = (struct catalog_needs){0};
 }
 
 void catalog_init(struct catalog *catalog, const struct monitor_options *options)
@@ -77,25 +78,32 @@ bool catalog_is_naming(const struct catalog *catalog)
     return symbolizer_fd(catalog->symbolizer) >= 0;
 }
 
-static int64_t estimate_size(const struct catalog *catalog)
+static int64_t estimate_bytes(const struct profile *profile)
 {
-    const struct profile *profile = catalog->profile;
     int64_t entries = (int64_t)profile->stacks.count + profile->locations.count +
                       profile->lines.count + profile->functions.count + profile->threads.count;
-    return entries * ENTRY_BYTES + (int64_t)profile->strings.entries.count * STRING_BYTES +
-           catalog->worker_bytes;
+    return entries * ENTRY_BYTES + (int64_t)profile->strings.entries.count * STRING_BYTES;
+}
+
+static bool has_outgrown(int64_t bytes, int64_t needed)
+{
+    return bytes > needed + needed / 4 + SPARE_BYTES;
 }
 
 bool catalog_wants_renewal(struct catalog *catalog, int64_t now)
 {
-    int64_t age = now - catalog->born, size = estimate_size(catalog);
-    if (!catalog->needed_size && age > SETTLING_TIME && catalog->worker_bytes > 0 &&
-        !catalog_is_naming(catalog))
-        catalog->needed_size = size;
-    bool has_settled = catalog->needed_size > 0 || age > RETRY_TIME;
-    return (has_settled && size > catalog->needed_size / 4 * 5 + SPARE_BYTES) ||
-           age > catalog->lifetime ||
-           (age > RETRY_TIME && symbolizer_is_broken(catalog->symbolizer));
+    enum { TIMES_THE_COST = 1000 };
+    struct catalog_needs *needs = &catalog->needs;
+    int64_t age = now - catalog->born, bytes = estimate_bytes(catalog->profile);
+    bool is_ready = catalog->worker_bytes > 0 && !catalog_is_naming(catalog);
+    if (!needs->bytes && age > (is_ready ? SETTLING_TIME : RETRY_TIME))
+        *needs = (struct catalog_needs){bytes, catalog->worker_bytes, catalog->worker_cpu_time};
+    if (age > catalog->lifetime || (age > RETRY_TIME && symbolizer_is_broken(catalog->symbolizer)))
+        return true;
+    /* A worker grows with each part of a large program that it meets, and a new one would too. */
+    return needs->bytes && (has_outgrown(bytes, needs->bytes) ||
+                            (has_outgrown(catalog->worker_bytes, needs->worker_bytes) &&
+                             age > TIMES_THE_COST * needs->worker_cpu_time));
 }
 
 struct profile *catalog_renew(struct catalog *catalog)

@@ -5,6 +5,12 @@
 #include "collector/collector.h"
 #include "daemon/monitor/monitor.h"
 
+/* What a catalog had soon after its start, and so what a fresh one would have again. */
+struct catalog_needs {
+    int64_t bytes; /* 0 until then */
+    int64_t worker_bytes, worker_cpu_time;
+};
+
 struct catalog {
     struct collector_tools tools;
     struct symbolizer_options options;
@@ -12,8 +18,7 @@ struct catalog {
     struct symbolizer *symbolizer;
     uint32_t generation;
     int64_t born, lifetime;
-    int64_t needed_size; /* what it and its worker had soon after that, which a fresh one would have
-                            again */
+    struct catalog_needs needs;
 
     pid_t worker;
     int64_t worker_bytes, worker_cpu_time, earlier_workers_cpu_time;

@@ -257,8 +257,7 @@ static struct error *rewrite_profile(const struct window_files *files, struct pr
     return NULL;
 }
 
-static struct error *recover(const struct window_files *files, struct profile **profile,
-                             struct window *out)
+static struct error *restore_profile(const struct window_files *files, struct profile **profile)
 {
     struct stat status;
     if (fstatat(files->directory_fd, RUN_PROFILE, &status, AT_SYMLINK_NOFOLLOW) == 0)
@@ -266,10 +265,16 @@ static struct error *recover(const struct window_files *files, struct profile **
     else
         TRY(rewrite_profile(files, profile));
     unlinkat(files->directory_fd, RUN_JOURNAL, 0);
-    if ((*profile)->samples.count == 0 && span_table_is_empty(&(*profile)->spans))
+    return NULL;
+}
+
+static struct error *finish_restored(const struct window_files *files,
+                                     const struct profile *profile, struct window *out)
+{
+    if (!profile || (profile->samples.count == 0 && span_table_is_empty(&profile->spans)))
         return nothing_to_keep("it holds no sample");
-    pid_t pid = (*profile)->threads.count > 1 ? (*profile)->threads.items[1].pid : 0;
-    return write_derived_files(files, *profile, (struct run_facts){.pids = {&pid, 1, 1}}, out);
+    pid_t pid = profile->threads.count > 1 ? profile->threads.items[1].pid : 0;
+    return write_derived_files(files, profile, (struct run_facts){.pids = {&pid, 1, 1}}, out);
 }
 
 struct error *window_files_recover(int runs_fd, const char *runs_dir, const char *id,
@@ -283,9 +288,11 @@ struct error *window_files_recover(int runs_fd, const char *runs_dir, const char
     files.id = must_strdup(id);
     files.directory_fd = window_open_directory(runs_fd, id);
     struct profile *profile = NULL;
-    struct error *error = files.directory_fd >= 0 ? recover(&files, &profile, out)
+    struct error *error = files.directory_fd >= 0 ? restore_profile(&files, &profile)
                           : errno == ENOENT       ? nothing_to_keep("it has no profile")
                                                   : error_system(errno, "cannot open %s", id);
+    if (!error)
+        error = finish_restored(&files, profile, out);
     profile_free(profile);
     window_files_deinit(&files);
     window_deinit(&named);
