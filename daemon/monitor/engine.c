@@ -81,6 +81,14 @@ void engine_free(struct engine *engine)
     free(engine);
 }
 
+/* Shows that the engine is not stuck, and returns the time. */
+static int64_t begin_step(struct engine *engine)
+{
+    int64_t now = clock_now();
+    engine->workshop.mailbox->busy_since = now;
+    return now;
+}
+
 static bool is_addressed(const struct target *target, const struct order *order)
 {
     return order->target == target->series.target ||
@@ -101,7 +109,7 @@ static void apply_to_target(struct target *target, const struct order *order, in
 
 static void obey(struct engine *engine, const struct order *order)
 {
-    int64_t now = engine->workshop.mailbox->busy_since = clock_now();
+    int64_t now = begin_step(engine);
     if (order->type == ORDER_SET_WINDOW)
         engine->workshop.window = order->window;
     if (order->type == ORDER_ADD_TARGET)
@@ -238,7 +246,7 @@ static void do_round(struct engine *engine)
     if (workshop->hub)
         perf_hub_read(workshop->hub);
     ARRAY_EACH (target, engine->targets)
-        target_work(*target, workshop->mailbox->busy_since = clock_now());
+        target_work(*target, begin_step(engine));
     redeem_tickets(engine);
     drop_removed_targets(engine);
     workshop->mailbox->worker_cpu_time = catalog_measure_worker(&workshop->catalog);
@@ -277,7 +285,7 @@ static void step(struct engine *engine, int64_t deadline)
     struct timespec timeout = clock_timespec(deadline - clock_now());
     workshop->mailbox->busy_since = 0;
     ppoll(polled, COUNT_OF(polled), &timeout, NULL);
-    workshop->mailbox->busy_since = clock_now();
+    begin_step(engine);
     if (polled[0].revents)
         serve_tracks(engine);
     if (polled[1].revents)

@@ -223,7 +223,7 @@ void window_files_abandon(struct window_files *files)
     if (!files->id)
         return;
     AUTO_FREE char *flamegraph = flamegraph_name(files);
-    const char *names[] = {RUN_METADATA, RUN_PROFILE, RUN_JOURNAL, RUN_FOLDED, flamegraph};
+    const char *names[] = {RUN_METADATA, RUN_PROFILE, (RUN_JOURNAL), RUN_FOLDED, flamegraph};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         unlinkat(files->directory_fd, names[i], 0);
     remove_directories(files);

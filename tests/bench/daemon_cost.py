@@ -20,8 +20,8 @@ from pathlib import Path
 from typing import Any
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
-from measuring import build_pipeline
 from harness import FLAMEFOLD, Run, build, need, wait_until
+from measuring import build_pipeline
 
 MEGABYTES_ALLOWED = 64
 GROWTH_ALLOWED = 2  # megabytes
