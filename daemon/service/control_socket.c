@@ -171,17 +171,19 @@ struct error *control_socket_open(struct event_base *base, int runs_fd, control_
                                   void *context, struct control_socket **out)
 {
     struct sockaddr_un address = address_in(runs_fd);
-    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     unlinkat(runs_fd, SOCKET_NAME, 0);
     /* On Linux the file takes its mode from the socket. */
     if (fd < 0 || fchmod(fd, 0600) != 0 ||
-        bind(fd, (struct sockaddr *)&address, sizeof address) != 0 || listen(fd, MOST_CLIENTS) != 0)
+        bind(fd, (struct sockaddr *)&address, sizeof address) != 0 ||
+        listen(fd, MOST_CLIENTS) != 0) {
+        fd_close(&fd);
         return error_remedy(error_system(errno, "cannot make the socket " SOCKET_NAME),
                             "choose a runs directory on a local file system that has room");
+    }
     struct control_socket *control = *out = must_alloc(sizeof *control);
     *control = (struct control_socket){.runs_fd = runs_fd, .handler = handler, .context = context};
     control->listener = loop_listener(base, fd, on_connection, control);
-    fd = -1;
     return NULL;
 }
 

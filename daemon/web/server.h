@@ -46,13 +46,13 @@ struct web {
 
 /* client.c */
 
-/* For evhttp_set_bevcb. */
-struct bufferevent *client_accept(struct event_base *base, void *web);
+/* For evhttp_set_bevcb, with the server as its context. */
+struct bufferevent *client_accept(struct event_base *base, void *context);
 /* The client of a request that has just arrived. */
 struct client *client_take_request(struct web *web, struct evhttp_request *request);
 void client_drop(struct client *client);
 /* Replaces its deadline. */
-void client_set_timer(struct client *client, int64_t delay, void (*on_timer)(struct client *));
+void client_set_timer(struct client *client, int64_t delay, void (*then)(struct client *));
 
 /* NULL where it is missing or empty. */
 const char *client_parameter(const struct client *client, const char *name);
@@ -96,7 +96,7 @@ void merge_begin(struct client *client, struct merge_order *order);
 /* Its client has gone. */
 void merge_abandon(struct merge *merge);
 /* The callback of merge_starter. */
-void merges_start_waiting(int fd, short what, void *web);
+void merges_start_waiting(int fd, short what, void *context);
 void merges_free(struct web *web);
 
 /* The routes. One that returns an error, for a bad request, has not answered. */

@@ -34,7 +34,7 @@ static void put_metadata(const char *id, const char *kind, const char *target, i
     AUTO_FREE char *text =
         must_format("kind: %s\ntool: flamefold\nrun_id: %s\ntarget: %s\nstart_unix_ns: %lld\n"
                     "end_unix_ns: %lld\ncpu_s: 1.5\nsamples: 149\nclock: wall\n",
-                    kind, id, target, (long long)start, (long long)(start + MINUTE));
+                    kind, id, target, (long long)start, (long long)start + MINUTE);
     put_file(id, RUN_METADATA, text);
 }
 
