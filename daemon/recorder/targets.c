@@ -60,7 +60,12 @@ struct error *targets_add_pids(struct pid_list *targets, const char *comma_separ
 
 char *target_program_path(pid_t pid)
 {
-    AUTO_FREE char *link = must_format("/proc/%d/exe", proc_live_thread(pid));
+    return thread_program_path(proc_live_thread(pid));
+}
+
+char *thread_program_path(pid_t tid)
+{
+    AUTO_FREE char *link = must_format("/proc/%d/exe", tid);
     char path[PATH_MAX];
     ssize_t length = readlink(link, path, sizeof path - 1);
     path[MAX(length, 0)] = '\0';

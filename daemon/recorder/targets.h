@@ -14,4 +14,5 @@ bool target_has_name(pid_t pid, const char *process_name, const char *program, c
 /* The caller frees these. */
 NEVER_NULL char *target_command_line(pid_t pid);
 NEVER_NULL char *target_program_path(pid_t pid); /* "" where it is not ours to see */
+NEVER_NULL char *thread_program_path(pid_t tid); /* the same, of a thread known to be alive */
 NEVER_NULL char *target_program_name(pid_t pid);

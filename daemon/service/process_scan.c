@@ -10,13 +10,16 @@
 
 #define STEP (250 * MILLISECOND)
 #define LONGEST_STEP SECOND
+/* Waking is most of what a quiet machine costs us. */
+#define QUIET_STEP (500 * MILLISECOND)
+#define QUIET_AFTER (3 * SECOND)
 #define YOUTH (10 * SECOND)
 #define SHORTEST_ROUND (10 * SECOND)
 enum {
     MOST_PROBES = 8192,
     /* The pause after some work, as a multiple of the CPU time that it took. */
     STEP_THRIFT = 400,
-    ROUND_THRIFT = 5000,
+    ROUND_THRIFT = 8000,
 };
 
 void process_scan_init(struct process_scan *scan)
@@ -140,8 +143,12 @@ static void look_at_the_young(struct process_scan *scan, int64_t now)
 
 int64_t process_scan_step(struct process_scan *scan, int64_t now)
 {
-    int64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
     pid_t last_pid = read_last_pid(scan);
+    if (last_pid != scan->earlier_last_pid || !last_pid)
+        scan->last_news = now;
+    else if (scan->young.count == 0 && now < scan->next_round)
+        return now - scan->last_news > QUIET_AFTER ? QUIET_STEP : STEP;
+    int64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
     bool has_wrapped = last_pid < scan->last_pid;
     bool is_round = now >= scan->next_round || has_wrapped;
     bool probes = !is_round && last_pid && last_pid - scan->earlier_last_pid <= MOST_PROBES;

@@ -81,7 +81,8 @@ static bool matches(struct target *target, struct candidate *process)
         return cgroup_text_matches(buffer_text(&process->cgroups), target->spec.match);
     }
     if (!process->program)
-        process->program = target_program_path(process->pid);
+        process->program = process->status->state == 'Z' ? target_program_path(process->pid)
+                                                         : thread_program_path(process->pid);
     if (target->spec.kind == MATCH_EXE)
         return runs_executable(target, process->program);
     return target_has_name(process->pid, process->status->name, process->program,

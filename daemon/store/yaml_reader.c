@@ -364,7 +364,11 @@ struct error *yaml_file_read(struct yaml_file *file, const char *path)
             return NULL;
         }
     }
-    return error_first(with_spaces, error);
+    error = error_first(with_spaces, error);
+    if (error && indentation.has_tabs && indentation.most_spaces > 0)
+        return error_remedy(error,
+                            "the file is indented with both tabs and spaces; use only spaces");
+    return error;
 }
 
 void yaml_file_deinit(struct yaml_file *file)

@@ -7,7 +7,7 @@ import socket
 from pathlib import Path
 
 import pytest
-from harness import ROOT, build, flamefold, needs_root, wait_until
+from harness import ROOT, build, flamefold, needs_root, plain_build_only, wait_until
 
 NOBODY = "no-such-program-7f3a"
 CLEAN = f"""\
@@ -48,6 +48,7 @@ def test_what_a_configuration_means():
     assert not Path("runs").exists()
 
 
+@plain_build_only
 def test_a_file_as_people_save_it():
     for saved in (
         b"\xef\xbb\xbf" + CLEAN.replace("\n", "\r\n").encode(),
@@ -96,6 +97,7 @@ BAD = [
     ("http:\n  hosts: ['http://a']", "2: http.hosts:", "no scheme"),
     ("push:\n  tenant: a", "1: push:", "no url"),
     ("push:\n  url: ftp://127.0.0.1", "2: push.url:", "http"),
+    ("targets:\n\t- name: a\n  - name: b\n    label: c", "", "tabs and spaces"),
     ("window: 1s\nwindow: 2s", "2:", "window"),
 ]
 
@@ -107,6 +109,7 @@ def test_a_bad_configuration_is_refused_with_its_line_and_key(text, place, cause
     assert cause in said
 
 
+@plain_build_only
 @pytest.mark.parametrize(
     ("words", "cause"),
     [

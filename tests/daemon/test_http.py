@@ -210,6 +210,7 @@ def go_pprof(*arguments, **options):
     return run(need("go"), "tool", "pprof", *arguments, env=environment, **options)
 
 
+@plain_build_only
 def test_go_tool_pprof_reads_the_live_route(daemon, start):
     Path("token").write_text(TOKEN)
     process = start(build("spin.c"), 60, ready=True)

@@ -7,7 +7,7 @@ import uuid
 from pathlib import Path
 
 import pytest
-from harness import FLAMEFOLD, build, need, needs_root, run, wait_until
+from harness import FLAMEFOLD, build, need, needs_root, plain_build_only, run, wait_until
 
 LONG = 60  # CPU seconds: it runs until the test ends it
 
@@ -22,6 +22,7 @@ def pids_of(served, label):
     return set(served.targets()[label]["pids"])
 
 
+@plain_build_only
 def test_a_name_is_followed_through_a_restart(daemon, start, unique_program):
     program = unique_program()
     served = daemon("--name", program.name)
@@ -75,6 +76,7 @@ def test_each_kind_of_match_takes_its_own_processes(daemon, start, idle_program)
     assert deployed.pid not in pids_of(served, "exe")
 
 
+@plain_build_only
 def test_a_later_exec_is_noticed(daemon, start, idle_program):
     shell = start("sh", "-c", f"read line; exec {idle_program}")
     served = daemon("--name", idle_program.name)
@@ -95,6 +97,7 @@ def test_pids_are_labelled_after_their_program(daemon, start, idle_program):
 
 
 @needs_root
+@plain_build_only
 def test_a_reused_pid_is_a_stranger(idle_program):
     """In a PID namespace of its own, where clone3 can choose the PID."""
     if run(need("unshare"), "-pf", "--mount-proc", "true", status=None).returncode != 0:
