@@ -1,6 +1,7 @@
 #include "collector/unwind/rule_program.h"
 
 #include "collector/unwind/arch.h"
+#include "core/base/hash.h"
 
 #include <dwarf.h>
 
@@ -87,11 +88,34 @@ static bool skip_operand(struct cursor *program, char kind, struct program_trait
     return !program->failed && (kind != 'r' || number < REGISTER_COUNT);
 }
 
-static bool inspect(struct cursor program, struct program_traits *traits)
+/* The way from a function's start to the row of one address. */
+struct row_search {
+    uint64_t bytes_left, code_alignment, hash;
+    bool is_found, has_absolute_address;
+};
+
+static void follow(struct row_search *search, struct cursor instruction)
+{
+    struct cursor whole = instruction;
+    uint8_t code = cursor_u8(&instruction);
+    bool is_short_advance = code >= DW_CFA_advance_loc && code < DW_CFA_offset;
+    search->has_absolute_address |= code == DW_CFA_set_loc;
+    if (is_short_advance || (code >= DW_CFA_advance_loc1 && code <= DW_CFA_advance_loc4)) {
+        uint64_t steps = is_short_advance ? (uint64_t)code - DW_CFA_advance_loc
+                                          : cursor_unsigned(&instruction, instruction.left);
+        search->is_found = steps * search->code_alignment > search->bytes_left;
+        search->bytes_left -= steps * search->code_alignment;
+    } else if (code != DW_CFA_nop) {
+        search->hash = hash_pair(search->hash, hash_bytes(whole.next, whole.left));
+    }
+}
+
+static bool inspect(struct cursor program, struct program_traits *traits, struct row_search *search)
 {
     if (program.left > LARGEST_PROGRAM)
         return false;
     for (int remembered = 0; program.left > 0;) {
+        struct cursor start = program;
         uint8_t code = cursor_u8(&program);
         const char *operands = operands_of(code);
         remembered += (code == DW_CFA_remember_state) - (code == DW_CFA_restore_state);
@@ -103,14 +127,24 @@ static bool inspect(struct cursor program, struct program_traits *traits)
         for (; *operands; operands++)
             if (!skip_operand(&program, *operands, traits))
                 return false;
+        if (!search->is_found)
+            follow(search, cursor_slice(&start, start.left - program.left));
     }
+    /* A restore goes back to what the common instructions left. */
+    search->hash = hash_pair(search->hash, 0);
     return true;
 }
 
-struct program_traits rule_program_inspect(const struct frame_description *fde)
+struct program_traits rule_program_inspect(const struct frame_description *fde, uint64_t address)
 {
     struct program_traits traits = {0};
-    traits.sound =
-        inspect(fde->common_instructions, &traits) && inspect(fde->instructions, &traits);
+    struct row_search search = {.bytes_left = address - fde->start,
+                                .code_alignment = fde->code_alignment,
+                                .hash = hash_pair((uint64_t)fde->data_alignment,
+                                                  fde->return_register << 1 | fde->signal_frame)};
+    traits.sound = inspect(fde->common_instructions, &traits, &search) &&
+                   inspect(fde->instructions, &traits, &search);
+    if (traits.sound && !traits.has_expressions && !search.has_absolute_address)
+        traits.row = hash_pair(search.hash, traits.ends_stack) >> 1;
     return traits;
 }

@@ -9,6 +9,9 @@ struct program_traits {
     bool has_expressions;
     bool ends_stack;   /* somewhere, it says that there is no return address */
     bool saves_result; /* as a function does that hands an exception to its handler */
+    /* Stands for the instructions that lead up to the address, wherever they are: the same ones
+     * give the same rule. 0 where the rule may depend on the address itself. */
+    uint64_t row;
 };
 
-struct program_traits rule_program_inspect(const struct frame_description *fde);
+struct program_traits rule_program_inspect(const struct frame_description *fde, uint64_t address);

@@ -4,7 +4,7 @@
 
 #include <unistd.h>
 
-enum { MOST_ANSWERS = 1 << 17, USES_OF_GENERATED_RULES = 2000 };
+enum { MOST_ANSWERS = 1 << 17, MOST_ROWS = 1 << 15, USES_OF_GENERATED_RULES = 2000 };
 enum question { FRAME_SIZE, RETURN_SITE, CAN_HAVE_CALLED };
 
 void rulebook_init(struct rulebook *book, enum unwind_method method)
@@ -15,6 +15,7 @@ void rulebook_init(struct rulebook *book, enum unwind_method method)
 void rulebook_deinit(struct rulebook *book)
 {
     dwarf_stepper_free(book->stepper);
+    rule_cache_deinit(&book->rows);
     map_deinit(&book->answers);
 }
 
@@ -43,14 +44,29 @@ static struct rule rule_at_landmark(enum landmark landmark)
                                .no_call = landmark == LANDMARK_CONTEXT_BASE};
 }
 
+/* Asking libunwind takes microseconds, and most addresses have the row of one already seen. */
+static struct rule rule_of_row(struct rulebook *book, const struct code_site *site,
+                               struct program_traits traits)
+{
+    const struct rule *known = traits.row ? rule_cache_find(&book->rows, traits.row) : NULL;
+    if (known)
+        return *known;
+    struct rule rule = dwarf_find_rule(book->stepper, site, traits);
+    if (book->rows.count >= MOST_ROWS)
+        rule_cache_deinit(&book->rows);
+    if (traits.row)
+        rule_cache_add(&book->rows, traits.row, rule);
+    return rule;
+}
+
 static struct rule rule_from_table(struct rulebook *book, struct code_reader *code,
                                    const struct code_site *site, bool after_call)
 {
-    struct program_traits traits = rule_program_inspect(site->fde);
+    struct program_traits traits = rule_program_inspect(site->fde, site->address);
     if (traits.saves_result &&
         code_is_entering_handler(code, site->fde, site->address + after_call))
         return (struct rule){.kind = RULE_UNSAFE};
-    struct rule rule = dwarf_find_rule(book->stepper, site, traits);
+    struct rule rule = rule_of_row(book, site, traits);
     if (rule.kind == RULE_NONE)
         return code_infer_rule(code, site->address + after_call, after_call);
     if (book->method == UNWIND_LIBUNWIND && rule.kind == RULE_SIMPLE)

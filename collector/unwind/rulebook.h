@@ -14,7 +14,8 @@ struct place {
 struct rulebook {
     enum unwind_method method;
     struct dwarf_stepper *stepper;
-    struct map answers; /* to all but rulebook_rule, which the modules keep */
+    struct rule_cache rows; /* by program_traits.row */
+    struct map answers;     /* to all but rulebook_rule, which the modules keep */
 };
 
 void rulebook_init(struct rulebook *book, enum unwind_method method);

@@ -14,7 +14,8 @@ void deep_stacks_notice(struct deep_stacks *deep, const struct event_queue *queu
     /* From the stack pointer and not from the copy's end, since the read must serve the next
      * sample too, which may be deeper. */
     uint64_t address = sample->sample.registers.value[REGISTER_SP];
-    deep->last_wanted = sample->time;
+    deep->last_wanted = deep->latest[deep->noticed++ % COUNT_OF(deep->latest)] = sample->time;
+    deep->last_pid = sample->pid;
     ARRAY_EACH (thread, deep->wanted) {
         if (thread->tid == sample->tid) {
             thread->address = MIN(thread->address, address);
@@ -44,6 +45,18 @@ void deep_stacks_read(struct deep_stacks *deep, struct event_queue *queue)
         read_budget_spend(&deep->budget, size);
     }
     deep->wanted.count = 0;
+}
+
+int64_t deep_stacks_next_sample(const struct deep_stacks *deep, int64_t period, int64_t now)
+{
+    const int64_t time_to_copy = 30 * MICROSECOND;
+    int64_t next = now + period;
+    for (size_t i = 0; i < COUNT_OF(deep->latest); i++) {
+        int64_t expected = deep->latest[i] + period + time_to_copy;
+        if (expected > now)
+            next = MIN(next, expected);
+    }
+    return next;
 }
 
 void deep_stacks_deinit(struct deep_stacks *deep)

@@ -208,7 +208,7 @@ static struct error *map_rings(struct perf_hub *hub)
     hub->rings = &rings->source;
     TRY(choose_events(rings));
     rings->source.request.frequency = RING_FREQUENCY;
-    return perf_map_rings(&rings->source, rings->channels);
+    return perf_map_rings(&rings->source, rings->channels, false);
 }
 
 static void release(struct perf_hub *hub)

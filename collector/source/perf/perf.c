@@ -22,7 +22,7 @@ static struct error *perf_open(struct source *source)
     struct perf *perf = (struct perf *)source;
     perf->scratch = must_alloc(LARGEST_RECORD);
     TRY(perf_choose_events(source, perf->channels));
-    return perf_map_rings(source, perf->channels);
+    return perf_map_rings(source, perf->channels, true);
 }
 
 static struct error *perf_start(struct source *source, const struct source_target *target)
@@ -35,10 +35,15 @@ static struct error *perf_start(struct source *source, const struct source_targe
     return perf_targets_start(&perf->targets, target);
 }
 
+static size_t sample_ring_size(const struct perf *perf)
+{
+    return perf->channels[CHANNEL_SAMPLES].cpus.items[0].ring.size;
+}
+
 /* How long samples may gather: until a ring could be a quarter full. */
 static int64_t batch_time(const struct perf *perf)
 {
-    size_t room = perf->channels[CHANNEL_SAMPLES].cpus.items[0].ring.size / LARGEST_RECORD;
+    size_t room = sample_ring_size(perf) / LARGEST_RECORD;
     /* Other events than time come in bursts. */
     if (room < 16 || strcmp(perf->source.value_unit, "count") == 0)
         return 0;
@@ -62,11 +67,16 @@ static void perf_wait(struct source *source, int stop_fd, int64_t deadline)
     struct perf *perf = (struct perf *)source;
     int64_t now = clock_now();
     /* Waking for each sample costs several times as much, but a deep stack must be read before
-     * it changes. An idle target should not wake us at all. */
-    bool batching =
-        perf->had_samples && batch_time(perf) > 0 && now > perf->deep.last_wanted + PROMPT_SPELL;
+     * it changes. */
+    bool is_prompt = now <= perf->deep.last_wanted + PROMPT_SPELL;
+    bool batching = perf->had_samples && batch_time(perf) > 0 && !is_prompt;
     if (batching)
         deadline = MIN(deadline, now + batch_time(perf));
+    /* One that was deep before it went idle may be so again with its first sample. */
+    is_prompt |= !perf->had_samples && perf->deep.last_pid &&
+                 event_queue_wants_stack_reads(source->queue, perf->deep.last_pid);
+    if (is_prompt && perf_samples_are_timed(source, sample_ring_size(perf)))
+        deadline = MIN(deadline, deep_stacks_next_sample(&perf->deep, source->period, now));
     if (is_wall_clock(perf))
         deadline = MIN(deadline, now + MAX(source->period, MILLISECOND / 2));
     perf_poll(perf, stop_fd, batching ? 1U << CHANNEL_SAMPLES : 0, deadline - now);

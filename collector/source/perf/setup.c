@@ -219,7 +219,23 @@ static size_t wanted_sample_ring_kib(int64_t frequency)
     return MIN(wanted, MAX(share, 2 * KIB));
 }
 
-struct error *perf_map_rings(struct source *source, struct channel *channels)
+bool perf_samples_are_timed(const struct source *source, size_t ring_size)
+{
+    /* Other events than time come in bursts. At low rates, the wake-ups cost next to nothing. */
+    return ring_size / LARGEST_RECORD >= 16 && source->request.frequency > 250 &&
+           strcmp(source->value_unit, "nanoseconds") == 0;
+}
+
+/* Each wake-up is an interrupt in the target, whether or not we are waiting for it. Switches are
+ * drained once a period, and wake us only if that is not enough. */
+static size_t waking_bytes(const struct source *source, int channel, size_t size, bool may_be_timed)
+{
+    if (channel == CHANNEL_SAMPLES && may_be_timed && perf_samples_are_timed(source, size))
+        return size / 4;
+    return channel >= CHANNEL_SWITCHES ? size / 4 : 1;
+}
+
+struct error *perf_map_rings(struct source *source, struct channel *channels, bool may_be_timed)
 {
     /* An ordinary user has 516 KiB for each CPU, and RLIMIT_MEMLOCK on top. */
     static const size_t ladder[][CHANNEL_COUNT] = {{256, 16 * KIB, KIB, 8 * KIB},
@@ -238,11 +254,10 @@ struct error *perf_map_rings(struct source *source, struct channel *channels)
     for (size_t rung = 0; rung < COUNT_OF(ladder); rung++) {
         const size_t *kib = ladder[rung];
         bool mapped = kib[CHANNEL_SAMPLES] <= wanted;
-        /* Switches are drained once a period, and wake us only if that is not enough. */
         for (int i = 0; i < CHANNEL_COUNT && mapped; i++)
             if (channel_is_used(&channels[i]))
                 mapped = channel_map_rings(&channels[i], kib[i] * KIB,
-                                           i >= CHANNEL_SWITCHES ? kib[i] * KIB / 4 : 1);
+                                           waking_bytes(source, i, kib[i] * KIB, may_be_timed));
         if (mapped)
             return NULL;
         code = errno;

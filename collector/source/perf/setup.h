@@ -21,7 +21,8 @@ static inline bool channel_is_used(const struct channel *channel)
 /* Fills in the channels' attributes, and the source's description of its event. */
 MUST_CHECK struct error *perf_choose_events(struct source *source, struct channel *channels);
 /* Maps the largest rings that the limit on locked memory allows. */
-MUST_CHECK struct error *perf_map_rings(struct source *source, struct channel *channels);
+MUST_CHECK struct error *perf_map_rings(struct source *source, struct channel *channels,
+                                        bool may_be_timed);
 
 bool perf_has_pmu(void);
 /* NULL if we may sample this event here. */
@@ -29,3 +30,6 @@ MUST_CHECK struct error *perf_check_event(const char *name);
 
 /* Why perf_event_open failed with this errno, and the remedy. */
 NEVER_NULL struct error *perf_refusal(int code);
+/* Whether such a ring wakes us only when it is a quarter full, so that a clock must do it sooner.
+ */
+bool perf_samples_are_timed(const struct source *source, size_t ring_size);
