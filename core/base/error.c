@@ -1,5 +1,6 @@
 #include "core/base/error.h"
 
+#include <errno.h>
 #include <string.h>
 
 struct error *error_new(const char *format, ...)
@@ -14,6 +15,10 @@ struct error *error_system(int code, const char *format, ...)
     AUTO_FREE char *what = FORMAT_ARGUMENTS(format);
     struct error *error = error_new("%s: %s", what, strerror(code));
     error->code = code;
+    if (code == EMFILE)
+        return error_remedy(error, "raise the limit on open files (ulimit -n)");
+    if (code == ENFILE || code == ENOMEM)
+        return error_remedy(error, "end other programs, or raise the system's limit");
     return error;
 }
 

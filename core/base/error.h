@@ -10,7 +10,8 @@ struct error {
 };
 
 NEVER_NULL PRINTF_LIKE(1) struct error *error_new(const char *format, ...);
-/* The message ends in ": " and the text for code. */
+/* The message ends in ": " and the text for code. A lack of descriptors or memory has its remedy.
+ */
 NEVER_NULL PRINTF_LIKE(2) struct error *error_system(int code, const char *format, ...);
 /* These two change error and return it. A context goes before the message, with ": ". */
 NEVER_NULL PRINTF_LIKE(2) struct error *error_remedy(struct error *error, const char *format, ...);

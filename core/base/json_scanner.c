@@ -132,6 +132,8 @@ static void skip_container(struct json_scanner *json)
             take(json);
         depth += next == '{' || next == '[';
         depth -= next == '}' || next == ']';
+        if (depth > JSON_MOST_DEPTH)
+            fail(json, "values nested over 10,000 deep");
     } while (depth > 0 && !json->has_stopped);
     json->text.size = 0;
 }

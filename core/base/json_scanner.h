@@ -5,6 +5,7 @@
 #include "core/base/lines.h"
 
 enum { JSON_LONGEST_TEXT = 1 << 16 }; /* what follows in a longer string is passed over */
+enum { JSON_MOST_DEPTH = 10000 };
 
 enum json_kind { JSON_OTHER, JSON_STRING, JSON_WORD /* a number, true, false or null */ };
 

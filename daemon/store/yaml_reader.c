@@ -14,6 +14,8 @@
 #include <strings.h>
 #include <yaml.h>
 
+#define WRONG_FILE "check that it is the file that you meant"
+
 #define MERGE_KEY "<<"
 enum { WIDEST_TAB = 8, LONGEST_KEY = 1024 };
 
@@ -79,12 +81,16 @@ static struct error *new_value(struct reader *reader, struct yaml_value *parent,
                                 .line = (uint32_t)reader->event.start_mark.line + 1,
                                 .parent = parent};
     if (depth > YAML_MOST_DEPTH)
-        return blame_event(reader,
-                           error_new("it is nested deeper than the limit of %d", YAML_MOST_DEPTH));
+        return blame_event(
+            reader,
+            error_remedy(error_new("it is nested deeper than the limit of %d", YAML_MOST_DEPTH),
+                         WRONG_FILE));
     if (++reader->value_count > YAML_MOST_VALUES)
-        return blame_event(reader, error_new("with its aliases expanded, it has more values than "
-                                             "the limit of %s",
-                                             format_count(YAML_MOST_VALUES).text));
+        return blame_event(
+            reader, error_remedy(error_new("with its aliases expanded, it has more values than "
+                                           "the limit of %s",
+                                           format_count(YAML_MOST_VALUES).text),
+                                 "use fewer aliases"));
     return NULL;
 }
 
@@ -325,7 +331,9 @@ static struct error *read_text(struct input *input, struct buffer *text,
     struct cursor bytes;
     TRY(input_peek(input, YAML_MOST_BYTES + 1, &bytes));
     if (bytes.left > YAML_MOST_BYTES)
-        return error_new("it is larger than the limit of %s", format_bytes(YAML_MOST_BYTES).text);
+        return error_remedy(
+            error_new("it is larger than the limit of %s", format_bytes(YAML_MOST_BYTES).text),
+            WRONG_FILE);
     struct lines lines;
     struct error *error = lines_init(&lines, input);
     buffer_grow(text, bytes.left + 1);

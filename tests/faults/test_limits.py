@@ -28,8 +28,8 @@ sys.stdout.buffer.writelines(eval(sys.argv[1]))
 PPROF_START = r'b"\x0a\x04\x08\x01\x10\x01" * 3'
 INPUTS = {
     "a line": (r'endless(b"a 1\n", b"x")', "16"),
-    "nothing but zeroes": (r'endless(b"", b"\0")', "profile"),
-    "lines that make no sense": (r'endless(b"", b"hello\n")', "profile"),
+    "nothing but zeroes": (r'endless(b"", b"\0")', "binary data"),
+    "lines that make no sense": (r'endless(b"", b"hello\n")', "holds no stacks"),
     "a stack": (r'[b"a 1\n" + b"f;" * 1000001 + b"g 1\n"]', "1,000,000"),
     "a bomb": (r'gzipped(endless(b"a 1\n", b" " * 65535 + b"\n"))', "300 times"),
     "a pprof message": (rf'endless({PPROF_START} + b"\x32\xff\xff\xff\xff\x7f", b"x")', "2.00 GiB"),

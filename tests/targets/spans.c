@@ -21,7 +21,7 @@ static void split(long steps)
 {
     unsigned seed = 1;
     while (clock() < 2 * CLOCKS_PER_SEC) {
-        long length = steps / 2 + rand_r(&seed) % steps;
+        long length = steps / 2 + rand_r(&seed) % (labs(steps) | 1);
         flamefold_span span = flamefold_begin("three");
         shared_work(3 * length);
         flamefold_end(span);
