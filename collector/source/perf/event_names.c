@@ -58,6 +58,8 @@ static bool find_usual(const char *name, struct event_code *out)
     *out = (struct event_code){.user = user || !kernel, .kernel = kernel || !user};
     for (; *modes; modes++)
         out->precise += *modes == 'p' && out->precise < 3;
+    /* Intel's precise sampling is refused unless it leaves out virtual machines' guests. */
+    out->without_guest = out->precise > 0;
 
     for (size_t i = 0; i < COUNT_OF(usual); i++) {
         if (strcasecmp(bare, usual[i].name) == 0 ||
@@ -171,6 +173,8 @@ struct error *event_code_find(const char *name, struct event_code *out)
                                .config1 = attr.config1,
                                .config2 = attr.config2,
                                .user = !attr.exclude_user,
-                               .kernel = !attr.exclude_kernel};
+                               .kernel = !attr.exclude_kernel,
+                               .without_guest = attr.exclude_guest,
+                               .without_host = attr.exclude_host};
     return NULL;
 }

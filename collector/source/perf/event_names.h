@@ -11,7 +11,8 @@ struct event_code {
     uint32_t type;
     uint64_t config, config1, config2;
     uint8_t precise;
-    bool user, kernel; /* the modes that it counts in */
+    bool user, kernel;
+    bool without_guest, without_host; /* the modes that it counts in */
 };
 
 struct known_event {

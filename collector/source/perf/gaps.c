@@ -54,6 +54,9 @@ void perf_explain_gaps(struct source *source, const struct channel *samples, str
     if (gaps.lost[CHANNEL_SAMPLES] > 0 && ring_size < SMALL_RING)
         source_add_note(source, "The kernel's buffers were only %s each. Raise ulimit -l for more.",
                         format_bytes((int64_t)ring_size).text);
+    if (sysconf(_SC_NPROCESSORS_ONLN) > samples->cpus.count)
+        source_add_note(source, "A CPU came online after the sampling began, and what ran on it "
+                                "was not sampled. Start again to include it.");
     if (gaps.throttled)
         source_add_note(source,
                         "The kernel throttled the sampling, so the busiest moments weigh too "

@@ -127,10 +127,11 @@ static struct event *parse_task(enum event_type type, struct cursor *body, int64
     return event;
 }
 
-static struct event *parse_lost(struct cursor *body, int64_t time)
+static struct event *parse_lost(bool has_id, struct cursor *body, int64_t time)
 {
     struct event *event = event_create(EVENT_LOST, 0, 0, time, 0);
-    cursor_u64(body); /* the event's id */
+    if (has_id)
+        cursor_u64(body);
     event->lost.samples = (int64_t)(cursor_u64(body) & UINT32_MAX);
     return event;
 }
@@ -165,7 +166,8 @@ struct event *perf_record_parse(const struct perf_event_attr *attr,
                                                                                 : STATE_BLOCKED;
         break;
     case PERF_RECORD_LOST:
-        event = parse_lost(&fields, stamp.time);
+    case PERF_RECORD_LOST_SAMPLES: /* by the hardware, in precise sampling */
+        event = parse_lost(header->type == PERF_RECORD_LOST, &fields, stamp.time);
         break;
     default:
         break;

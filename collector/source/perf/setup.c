@@ -110,6 +110,8 @@ static struct error *set_event(const char *name, struct perf_event_attr *attr)
     attr->config2 = code.config2;
     attr->precise_ip = code.precise;
     attr->exclude_user = !code.user;
+    attr->exclude_guest = code.without_guest;
+    attr->exclude_host = code.without_host;
     add_stacks(attr);
     if (code.kernel)
         IF_ALLOWED(*attr, add_kernel(attr));

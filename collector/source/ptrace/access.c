@@ -16,7 +16,7 @@ static int64_t yama_scope(void)
 struct error *ptrace_check_allowed(void)
 {
     /* No process has the id 0, so any other answer is a filter's. */
-    if (ptrace(PTRACE_SEIZE, 0, 0, 0) != 0 && errno != ESRCH)
+    if (ptrace(PTRACE_SEIZE, 0, NULL, NULL) != 0 && errno != ESRCH)
         return error_remedy(error_system(errno, "ptrace is refused here"),
                             "allow it (in Docker: --cap-add SYS_PTRACE), or launch the command "
                             "with --backend timer");

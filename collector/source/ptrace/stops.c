@@ -114,14 +114,14 @@ static bool seize(struct stops *stops, pid_t pid, pid_t tid)
     if (may_tie)
         set_alarm(stops, clock_now() + 10 * MILLISECOND);
     stops->seizing = true;
-    bool seized = ptrace(PTRACE_SEIZE, tid, 0, 0) == 0;
+    bool seized = ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0;
     stops->seizing = false;
     /* An exec meanwhile gives it the main thread's id. */
-    if (seized && ptrace(PTRACE_INTERRUPT, tid, 0, 0) != 0)
-        ptrace(PTRACE_INTERRUPT, pid, 0, 0);
+    if (seized && ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) != 0)
+        ptrace(PTRACE_INTERRUPT, pid, NULL, NULL);
     /* And the request may have gone astray as the ids changed hands, leaving it ours already. */
     if (!seized && errno == EPERM) {
-        seized = ptrace(PTRACE_INTERRUPT, tid, 0, 0) == 0;
+        seized = ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0;
         errno = EPERM;
     }
     if (may_tie)
@@ -180,14 +180,14 @@ bool stops_next(struct stops *stops, int64_t deadline, struct stop *out)
         return false;
     /* Our own stop and job control's have an event above the signal's number. */
     *out = (struct stop){.tid = info.si_pid, .signal = info.si_status >> 8 ? 0 : info.si_status};
-    out->has_registers = ptrace(PTRACE_GETREGS, out->tid, 0, &out->registers) == 0;
+    out->has_registers = ptrace(PTRACE_GETREGS, out->tid, NULL, &out->registers) == 0;
     return true;
 }
 
 void stops_release(struct stops *stops, const struct stop *stop)
 {
     /* It fails for a thread that was killed meanwhile, whose end then comes to us. */
-    if (ptrace(PTRACE_DETACH, stop->tid, 0, (long)stop->signal) == 0)
+    if (ptrace(PTRACE_DETACH, stop->tid, NULL, (void *)(long)stop->signal) == 0)
         forget(stops, stop->tid);
 }
 

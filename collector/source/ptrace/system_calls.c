@@ -77,6 +77,6 @@ enum call_fate system_call_mend(const struct stop *stop)
         return fate;
     struct user_regs_struct registers = stop->registers;
     arch_set_system_call_result(&registers, RESTART_UNLESS_HANDLED);
-    ptrace(PTRACE_SETREGS, stop->tid, 0, &registers);
+    ptrace(PTRACE_SETREGS, stop->tid, NULL, &registers);
     return call.result == -EINTR ? CALL_UNHARMED : CALL_RESTARTED;
 }
