@@ -1,7 +1,9 @@
 #include "render/caption.h"
 
 #include "core/base/map.h"
+#include "core/base/text.h"
 #include "core/profile/call_tree.h"
+#include "core/profile/note_phrases.h"
 #include "core/profile/quality.h"
 #include "render/amounts.h"
 
@@ -109,6 +111,16 @@ static void warn_of_unclosed(struct caption *caption, const struct profile *prof
                                                   format_count(count).text));
 }
 
+static void add_note(struct caption *caption, const char *note)
+{
+    if (!text_starts_with(note, NOTE_OF_WINDOWS)) {
+        ARRAY_PUSH(caption->warnings, must_strdup(note));
+        return;
+    }
+    AUTO_FREE char *facts = caption->facts;
+    caption->facts = must_format("%s" SEPARATOR "%s", facts, note + strlen(NOTE_OF_WINDOWS));
+}
+
 void caption_init(struct caption *caption, const struct profile *profile,
                   const struct render_options *options)
 {
@@ -133,7 +145,7 @@ void caption_init(struct caption *caption, const struct profile *profile,
         ARRAY_PUSH(caption->warnings,
                    must_strdup("Partial profile: the recording, or its naming, was cut short."));
     for (uint32_t i = 0; i < MIN(profile->notes.count, MOST_NOTES); i++)
-        ARRAY_PUSH(caption->warnings, must_strdup(profile_text(profile, profile->notes.items[i])));
+        add_note(caption, profile_text(profile, profile->notes.items[i]));
     if (profile->notes.count > MOST_NOTES)
         ARRAY_PUSH(caption->warnings,
                    must_format("And %u more notes.", profile->notes.count - MOST_NOTES));

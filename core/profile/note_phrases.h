@@ -10,3 +10,6 @@
 /* These follow a module's name, at the start of a note. */
 #define NOTE_IS_STRIPPED " is stripped"
 #define NOTE_HAS_NO_DEBUG_INFORMATION " has no debug information"
+
+/* Starts the note that says which of the daemon's windows a profile is. It is no warning. */
+#define NOTE_OF_WINDOWS "Merged from "

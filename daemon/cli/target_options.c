@@ -1,6 +1,7 @@
 #include "daemon/cli/target_options.h"
 
 #include "core/base/clock.h"
+#include "daemon/cli/terminal.h"
 #include "daemon/recorder/targets.h"
 
 #include <string.h>
@@ -91,4 +92,15 @@ void target_options_deinit(struct target_options *options)
 {
     for (enum match_kind kind = 0; kind < MATCH_KIND_COUNT; kind++)
         free(options->matches[kind].items);
+}
+
+void target_specs_warn(const struct target_specs *specs)
+{
+    ARRAY_EACH (spec, *specs) {
+        struct error *doubt = target_spec_doubt(spec);
+        if (doubt)
+            terminal_line(STYLE_WARNING, "flamefold: %s: %s; %s", spec->label, doubt->message,
+                          doubt->remedy);
+        error_free(doubt);
+    }
 }

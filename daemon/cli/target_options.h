@@ -20,3 +20,6 @@ bool target_options_given(const struct target_options *options);
 MUST_CHECK struct error *target_options_to_specs(const struct target_options *options,
                                                  struct target_specs *specs);
 void target_options_deinit(struct target_options *options);
+
+/* Says on standard error which of them may never match a process. */
+void target_specs_warn(const struct target_specs *specs);

@@ -6,6 +6,7 @@
 #include "core/base/text.h"
 #include "core/profile/filter.h"
 #include "core/profile/merge.h"
+#include "core/profile/note_phrases.h"
 #include "daemon/store/run_directory.h"
 #include "daemon/store/windows.h"
 
@@ -25,8 +26,7 @@ const struct option_spec window_option_specs[] = {
     {0},
 };
 
-/* The same for all of one command, so that "1h" means one thing. */
-static int64_t command_time(void)
+int64_t command_time(void)
 {
     static int64_t now;
     return now ?: (now = clock_read(CLOCK_REALTIME));
@@ -35,18 +35,34 @@ static int64_t command_time(void)
 struct error *window_range_of(const struct window_options *options, struct window_range *range)
 {
     *range = (struct window_range){0, INT64_MAX};
+    const char *prefix = options->is_earlier ? "--before-" : "--";
     struct error *error;
     if (options->since && (error = parse_moment(options->since, command_time(), 0, &range->since)))
-        return error_context(error, "--since");
+        return error_context(error, "%ssince", prefix);
     if (options->until &&
         (error = parse_moment(options->until, command_time(), range->since, &range->until)))
-        return error_context(error, "--until");
+        return error_context(error, "%suntil", prefix);
     if (range->until <= range->since)
-        return error_remedy(error_new("--until (%s) is not after --since (%s)",
-                                      format_moment(range->until).text,
-                                      format_moment(range->since).text),
-                            "give the earlier time first, as in --since 2h --until 1h");
+        return error_remedy(
+            error_new("%suntil (%s) is not after %ssince (%s)", prefix,
+                      format_moment(range->until).text, prefix, format_moment(range->since).text),
+            "give the earlier time first, as in %ssince 2h %suntil 1h", prefix, prefix);
     return NULL;
+}
+
+char *window_range_describe(struct window_range range)
+{
+    bool is_future = range.since > command_time();
+    struct buffer text = {0};
+    buffer_format(&text, "from %s ", range.since ? format_moment(range.since).text : "the start");
+    if (range.until == INT64_MAX && is_future)
+        buffer_add_text(&text, "on");
+    else
+        buffer_format(&text, "to %s",
+                      format_moment(range.until == INT64_MAX ? command_time() : range.until).text);
+    if (is_future)
+        buffer_add_text(&text, ", which is in the future");
+    return buffer_take_text(&text);
 }
 
 char *window_options_describe(const struct window_options *options)
@@ -88,8 +104,10 @@ struct merger {
     struct read_options reading;
     struct string_table labels, merged_labels; /* of all windows, and of those taken */
     struct profile *profile;
-    int64_t total; /* for profile_merge_at */
-    uint32_t merged, skipped, open;
+    int64_t total;                        /* for profile_merge_at */
+    const char *clock;                    /* that was asked for, or NULL */
+    ARRAY(struct window_range) stretches; /* of the windows taken */
+    uint32_t merged, skipped, open, of_other_clock;
     struct error *first_failure;
 };
 
@@ -182,6 +200,23 @@ static struct error *add_profile(struct merger *merger, struct profile *next)
     return error;
 }
 
+static const char *clock_of(const struct profile *profile)
+{
+    return profile_text(profile, profile->info.clock);
+}
+
+static struct error *check_clock(const struct merger *merger, const struct window *window,
+                                 const struct profile *next)
+{
+    if (!merger->profile || strcmp(clock_of(merger->profile), clock_of(next)) == 0)
+        return NULL;
+    return error_remedy(
+        error_new("%s is on the %s clock from %s, and earlier windows on the %s clock",
+                  window->target, clock_of(next), format_moment(next->info.start_unix_time).text,
+                  clock_of(merger->profile)),
+        "choose the windows of one with --sample-type cpu or --sample-type wall");
+}
+
 static struct error *add_window(struct merger *merger, struct window *window)
 {
     struct window_range range = merger->range;
@@ -201,6 +236,17 @@ static struct error *add_window(struct merger *merger, struct window *window)
     merger->first_failure = error_first(merger->first_failure, error);
     if (!next)
         return NULL;
+    if (merger->clock && strcmp(clock_of(next), merger->clock) != 0) {
+        merger->of_other_clock++;
+        profile_free(next);
+        return NULL;
+    }
+    if ((error = check_clock(merger, window, next))) {
+        profile_free(next);
+        return error;
+    }
+    int64_t start = next->info.start_unix_time;
+    ARRAY_PUSH(merger->stretches, (struct window_range){start, start + next->info.duration});
     next->info.partial &= !is_open;
     merger->open += is_open;
     merger->merged++;
@@ -208,7 +254,7 @@ static struct error *add_window(struct merger *merger, struct window *window)
     if (!(error = add_profile(merger, next)))
         return NULL;
     return error_remedy(error_context(error, "cannot merge %s", window->id),
-                        "choose one --target, and a range in which its clock did not change");
+                        "choose one --target, or a shorter range");
 }
 
 static bool is_wanted(const struct word_list *targets, const char *label)
@@ -259,6 +305,11 @@ static struct error *check_targets(struct merger *merger, const struct word_list
     return NULL;
 }
 
+static const char *other_clock(const struct merger *merger)
+{
+    return strcmp(merger->clock, "cpu") == 0 ? "wall" : "cpu";
+}
+
 static struct error *choose(struct merger *merger, const struct window_options *options,
                             struct window_list *windows)
 {
@@ -284,10 +335,34 @@ static struct error *choose(struct merger *merger, const struct window_options *
         error->code = error->code ?: EIO;
         return error;
     }
-    return error_remedy(
-        error_new("no window%s is in that range", options->targets.count ? " of that target" : ""),
-        "those in %s began from %s to %s; a target has none while it is idle", merger->runs_dir,
-        first.text, last.text);
+    AUTO_FREE char *range = window_range_describe(merger->range);
+    if (merger->of_other_clock > 0)
+        return error_remedy(error_new("no window %s is on the %s clock", range, merger->clock),
+                            "give --sample-type %s", other_clock(merger));
+    return error_remedy(error_new("no window%s is in the range %s",
+                                  options->targets.count ? " of that target" : "", range),
+                        "those in %s began from %s to %s; a target has none while it is idle",
+                        merger->runs_dir, first.text, last.text);
+}
+
+static int compare_stretches(const void *a, const void *b)
+{
+    const struct window_range *first = a, *second = b;
+    return (first->since > second->since) - (first->since < second->since);
+}
+
+/* What several targets cover counts once. */
+static int64_t covered_time(struct merger *merger)
+{
+    if (merger->stretches.count > 0)
+        qsort(merger->stretches.items, merger->stretches.count, sizeof *merger->stretches.items,
+              compare_stretches);
+    int64_t covered = 0, end = 0;
+    ARRAY_EACH (stretch, merger->stretches) {
+        covered += MAX(stretch->until - MAX(stretch->since, end), 0);
+        end = MAX(end, stretch->until);
+    }
+    return covered;
 }
 
 static void describe_result(const struct merger *merger, const struct window_options *options)
@@ -296,11 +371,20 @@ static void describe_result(const struct merger *merger, const struct window_opt
     AUTO_FREE char *labels = list_labels(&merger->merged_labels);
     int64_t start = profile->info.start_unix_time;
     uint32_t others = profile->notes.count;
-    profile_add_note(profile, "%s window%s of %s, from %s to %s%s.",
+    AUTO_BUFFER struct buffer remarks = {0};
+    if (merger->open)
+        buffer_add_text(&remarks, "; the last is still open");
+    if (merger->of_other_clock)
+        buffer_format(&remarks, "; without %s on the %s clock",
+                      format_count(merger->of_other_clock).text, other_clock(merger));
+    profile_add_note(profile, NOTE_OF_WINDOWS "%s window%s of %s, from %s to %s%s.",
                      format_count(merger->merged).text, merger->merged == 1 ? "" : "s", labels,
                      format_moment(start).text, format_moment(start + profile->info.duration).text,
-                     merger->open ? "; the last is still open" : "");
+                     buffer_text(&remarks));
     profile_put_last_note_first(profile, others);
+    AUTO_FREE char *range = window_range_describe(merger->range);
+    if (profile->samples.count == 0)
+        warn(merger, "%s has no sample %s", labels, range);
     if (merger->skipped > 0) {
         profile->info.partial = true;
         profile_add_note(profile, "%s could not be read, and are left out.",
@@ -319,6 +403,11 @@ struct error *windows_read(const char *runs_dir, const struct window_options *op
 {
     struct merger merger = {.runs_dir = runs_dir, .reading = *reading};
     TRY(window_range_of(options, &merger.range));
+    if (text_equal_or_null(reading->sample_type, "cpu") ||
+        text_equal_or_null(reading->sample_type, "wall")) {
+        merger.clock = reading->sample_type;
+        merger.reading.sample_type = NULL;
+    }
     AUTO_CLOSE int fd = merger.runs_fd = open(runs_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
         return error_remedy(error_system(errno, "cannot open %s", runs_dir),
@@ -335,6 +424,9 @@ struct error *windows_read(const char *runs_dir, const struct window_options *op
     else
         describe_result(&merger, options);
     *out = error ? NULL : merger.profile;
+    if (options->covered)
+        *options->covered = covered_time(&merger);
+    free(merger.stretches.items);
     error_free(merger.first_failure);
     window_list_deinit(&windows);
     string_table_deinit(&merger.labels);

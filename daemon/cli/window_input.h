@@ -8,6 +8,8 @@
 struct window_options {
     struct word_list targets;
     const char *since, *until;
+    bool is_earlier;  /* so they were typed as --before-since and so on */
+    int64_t *covered; /* NULL, or where reading puts how much of the range had a window */
 };
 
 extern const struct option_spec window_option_specs[];
@@ -25,6 +27,10 @@ struct window_range {
 
 MUST_CHECK struct error *window_range_of(const struct window_options *options,
                                          struct window_range *range);
+/* As in "from ... to now". The caller frees it. */
+NEVER_NULL char *window_range_describe(struct window_range range);
+/* The Unix time that is "now" for all of one command, so that "1h" means one thing. */
+int64_t command_time(void);
 /* The options that would choose the same windows later too, each after a space. The caller frees
  * it. */
 NEVER_NULL char *window_options_describe(const struct window_options *options);
@@ -32,6 +38,7 @@ NEVER_NULL char *window_options_describe(const struct window_options *options);
 bool directory_has_windows(const char *path);
 
 /* Merges them, open ones included, and cuts those at the range's ends. The error has the code
- * ENODATA where none is chosen. The caller owns *out. */
+ * ENODATA where none is chosen, and EINVAL where they do not go together. A sample type that is a
+ * clock chooses the windows of that clock. The caller owns *out. */
 MUST_CHECK struct error *windows_read(const char *runs_dir, const struct window_options *options,
                                       const struct read_options *reading, struct profile **out);

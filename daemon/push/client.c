@@ -14,8 +14,10 @@ enum { KEPT_ANSWER = 4096, SHOWN_ANSWER = 300 };
 
 #define CURL_FUNCTIONS(F)                                                                          \
     F(global_init)                                                                                 \
-    F(easy_init) F(easy_cleanup) F(easy_setopt) F(easy_perform) F(easy_getinfo) F(easy_strerror)   \
-        F(slist_append) F(slist_free_all)
+    F(easy_init)                                                                                   \
+    F(easy_cleanup)                                                                                \
+    F(easy_setopt) F(easy_perform) F(easy_getinfo) F(easy_strerror) F(slist_append)                \
+        F(slist_free_all)
 
 static struct {
 #define DECLARE(name) __typeof__(curl_##name) *(name);
@@ -138,8 +140,10 @@ static struct push_answer read_answer(struct push_client *client)
     if (status / 100 == 2)
         return (struct push_answer){PUSH_TAKEN, status, 0, NULL};
     bool is_passing = status == 408 || status == 429 || status >= 500;
-    return (struct push_answer){is_passing ? PUSH_AGAIN : PUSH_REFUSED, status,
-                                MIN(MAX(seconds, 0), INT32_MAX) * SECOND,
+    bool is_denied = status / 100 == 3 || status == 401 || status == 403 || status == 404 ||
+                     status == 405 || status == 407;
+    enum push_verdict verdict = is_passing ? PUSH_AGAIN : is_denied ? PUSH_DENIED : PUSH_REFUSED;
+    return (struct push_answer){verdict, status, MIN(MAX(seconds, 0), INT32_MAX) * SECOND,
                                 describe_refusal(client, status)};
 }
 

@@ -5,7 +5,12 @@
 #include "core/base/buffer.h"
 #include "daemon/push/push.h"
 
-enum push_verdict { PUSH_TAKEN, PUSH_REFUSED, PUSH_AGAIN };
+enum push_verdict {
+    PUSH_TAKEN,
+    PUSH_REFUSED,
+    PUSH_DENIED, /* the fault is in our settings, and not in the window */
+    PUSH_AGAIN,
+};
 
 struct push_answer {
     enum push_verdict verdict;

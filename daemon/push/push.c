@@ -14,6 +14,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #define FIRST_PAUSE (500 * MILLISECOND)
@@ -23,8 +24,9 @@
 #define NANOSECONDS_A_BYTE 300 /* a little under the server's 4 MB a second */
 enum { TRIES_IN_A_TURN = 10 };
 
-/* A mark holds one of these words, or the number of parts that have been taken. */
-enum fate { FATE_WAITING, FATE_SENT, FATE_REFUSED, FATE_EXPIRED };
+/* A mark holds one of these words, or the number of parts that have been taken. A window that
+ * is denied keeps its mark as it was, so that the next pusher takes it up. */
+enum fate { FATE_WAITING, FATE_SENT, FATE_REFUSED, FATE_EXPIRED, FATE_DENIED };
 static const char *const fate_words[] = {"", "sent\n", "refused\n", "expired\n"};
 
 struct queued_window {
@@ -97,6 +99,16 @@ static bool await_turn(struct pusher *pusher)
     }
 }
 
+static void note_failure(struct pusher *pusher, const char *reason, bool is_denial)
+{
+    struct push_counters *counters = &pusher->counters;
+    pthread_mutex_lock(&pusher->lock);
+    counters->last_failed = clock_read(CLOCK_REALTIME);
+    snprintf(counters->last_failure, sizeof counters->last_failure, "%s", reason);
+    counters->denied |= is_denial;
+    pthread_mutex_unlock(&pusher->lock);
+}
+
 static void back_off(struct pusher *pusher, const struct push_answer *answer)
 {
     if (!pusher->pause || answer->status != pusher->logged_status)
@@ -116,12 +128,17 @@ static enum push_verdict send_part(struct pusher *pusher, struct queued_window *
                                    const struct push_request *request)
 {
     struct push_answer answer = push_client_send(pusher->client, &request->body);
+    if (answer.verdict != PUSH_TAKEN)
+        note_failure(pusher, answer.reason, answer.verdict == PUSH_DENIED);
     if (answer.verdict == PUSH_AGAIN) {
         window->failures += answer.status >= 500;
         back_off(pusher, &answer);
     } else {
         if (answer.verdict == PUSH_REFUSED)
             tell(pusher, "the server refused %s: %s", window->id, answer.reason);
+        else if (answer.verdict == PUSH_DENIED)
+            tell(pusher, "the server refused %s, which a reload or a restart will send again: %s",
+                 window->id, answer.reason);
         else if (pusher->pause)
             tell(pusher, "pushing again");
         pusher->pause = 0;
@@ -139,7 +156,9 @@ static enum fate send_parts(struct pusher *pusher, struct queued_window *window,
             may_go_on ? send_part(pusher, window, &requests->items[window->parts_taken])
                       : PUSH_AGAIN;
         if (verdict != PUSH_TAKEN)
-            return verdict == PUSH_REFUSED ? FATE_REFUSED : FATE_WAITING;
+            return verdict == PUSH_REFUSED  ? FATE_REFUSED
+                   : verdict == PUSH_DENIED ? FATE_DENIED
+                                            : FATE_WAITING;
         if (++window->parts_taken == requests->count)
             break;
         AUTO_FREE char *mark = must_format("%u\n", window->parts_taken);
@@ -151,19 +170,14 @@ static enum fate send_parts(struct pusher *pusher, struct queued_window *window,
     return FATE_SENT;
 }
 
-static struct error *read_window(const struct pusher *pusher, const char *id, struct profile **out)
-{
-    AUTO_CLOSE int fd = window_open_file(pusher->place.runs_fd, id, RUN_PROFILE);
-    return fd < 0 ? error_system(errno, "cannot open %s", id)
-                  : profile_read(fd, id, &(struct read_options){0}, out);
-}
-
 static enum fate judge_unreadable(struct pusher *pusher, struct error *error)
 {
     bool is_passing = error->code == EMFILE || error->code == ENFILE || error->code == ENOMEM;
     enum fate fate = is_passing              ? FATE_WAITING
                      : error->code == ENOENT ? FATE_EXPIRED
                                              : FATE_REFUSED;
+    if (fate != FATE_EXPIRED)
+        note_failure(pusher, error->message, false);
     if (is_passing)
         back_off(pusher, &(struct push_answer){.reason = error->message});
     else
@@ -175,7 +189,10 @@ static enum fate judge_unreadable(struct pusher *pusher, struct error *error)
 static enum fate push_window(struct pusher *pusher, struct queued_window *queued)
 {
     struct profile *profile = NULL;
-    struct error *error = read_window(pusher, queued->id, &profile);
+    AUTO_CLOSE int fd = window_open_file(pusher->place.runs_fd, queued->id, RUN_PROFILE);
+    if (fd < 0)
+        return judge_unreadable(pusher, error_system(errno, "cannot open %s", queued->id));
+    struct error *error = profile_read(fd, queued->id, &(struct read_options){0}, &profile);
     if (error)
         return judge_unreadable(pusher, error);
     int64_t time =
@@ -211,7 +228,7 @@ static void settle(struct pusher *pusher, struct queued_window window, enum fate
     else
         free(window.id);
     pusher->counters.sent += fate == FATE_SENT;
-    pusher->counters.refused += fate == FATE_REFUSED;
+    pusher->counters.refused += fate == FATE_REFUSED || fate == FATE_DENIED;
     pusher->counters.expired += fate == FATE_EXPIRED;
     if (fate == FATE_SENT)
         pusher->counters.last_sent = clock_read(CLOCK_REALTIME);
@@ -227,7 +244,7 @@ static void *run(void *argument)
         struct queued_window window = pusher->queue.items[0];
         pthread_mutex_unlock(&pusher->lock);
         enum fate fate = push_window(pusher, &window);
-        if (fate != FATE_WAITING)
+        if (fate != FATE_WAITING && fate != FATE_DENIED)
             write_mark(pusher, window.id, fate_words[fate]);
         pthread_mutex_lock(&pusher->lock);
         settle(pusher, window, fate);

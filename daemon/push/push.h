@@ -1,5 +1,5 @@
 /* Sends finished windows to Grafana Pyroscope, from a thread of its own. The windows on disk are
- * the queue: each is marked there once the server has taken or refused it. */
+ * the queue: each is marked there once the server has taken it, or found fault with it. */
 #pragma once
 
 #include "daemon/store/window_archive.h"
@@ -32,11 +32,14 @@ MUST_CHECK struct error *push_settings_check(const struct push_settings *setting
 /* Windows, but for the retries. */
 struct push_counters {
     int64_t sent;
-    int64_t refused; /* for good, as with a 400 */
+    int64_t refused; /* and not tried again, as after a 400 or a 401 */
     int64_t expired; /* grew too old for the server, or were deleted, while they waited */
     int64_t waiting;
-    int64_t retries;   /* requests that failed, and are to be made again */
-    int64_t last_sent; /* Unix time in nanoseconds, or 0 */
+    int64_t retries;     /* requests that failed, and are to be made again */
+    int64_t last_sent;   /* Unix time in nanoseconds, or 0 */
+    int64_t last_failed; /* likewise */
+    char last_failure[1024];
+    bool denied; /* some were refused for the credentials or the address, and have no mark */
 };
 
 struct pusher;

@@ -226,6 +226,10 @@ static void add_target(struct roster *roster, const struct target_spec *spec, bo
     log_event("%s: added, for %s %s, on the %s clock at %lld Hz", target.label,
               match_kind_names[spec->kind], spec->match, sample_clock_names[spec->clock],
               (long long)spec->frequency);
+    struct error *doubt = target_spec_doubt(spec);
+    if (doubt)
+        log_failure(doubt, "%s", target.label);
+    error_free(doubt);
     if (spec->kind == MATCH_PID)
         bind_to_process(&target);
     offer_pid(roster, &target);
@@ -278,6 +282,19 @@ static bool stays(struct target *target, const struct target_specs *specs)
     target->added_by_ctl &= !is_configured;
     bool found_no_process = target->spec.kind == MATCH_PID && !target->start_ticks;
     return target->added_by_ctl || (is_configured && !found_no_process);
+}
+
+struct error *roster_check_labels(const struct roster *roster, const struct target_specs *specs)
+{
+    ARRAY_EACH (spec, *specs) {
+        const struct target *other = spec->label ? find_label(roster, spec->label) : NULL;
+        if (other && other->added_by_ctl && !target_spec_equal(spec, &other->spec))
+            return error_remedy(
+                error_new("the label '%s' belongs to a different target, which ctl added",
+                          spec->label),
+                "run flamefold ctl remove %s first, or give another label", spec->label);
+    }
+    return NULL;
 }
 
 void roster_configure(struct roster *roster, const struct target_specs *specs)

@@ -11,8 +11,11 @@ NEVER_NULL struct roster *roster_create(struct event_base *base, struct monitor 
 /* Takes NULL, and leaves the monitor as it is. */
 void roster_free(struct roster *roster);
 
-/* Makes these the configured targets. One that is unchanged runs on, and so does one from ctl,
- * unless its label is now taken. Processes that could not be sampled are tried again. */
+/* Refuses a configuration that gives the label of a target from ctl to a different one. */
+MUST_CHECK struct error *roster_check_labels(const struct roster *roster,
+                                             const struct target_specs *specs);
+/* Makes these the configured targets. One that is unchanged runs on, and so does one from ctl.
+ * Processes that could not be sampled are tried again. */
 void roster_configure(struct roster *roster, const struct target_specs *specs);
 /* For ctl: adds all or none. */
 MUST_CHECK struct error *roster_add(struct roster *roster, const struct target_specs *specs);

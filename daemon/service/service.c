@@ -18,6 +18,7 @@
 
 #define LOCK_NAME ".daemon.lock"
 #define PUSH_GRACE (3 * SECOND)
+#define TIME_BETWEEN_CLAIM_CHECKS (5 * SECOND)
 
 static int64_t resident_bytes(void)
 {
@@ -58,6 +59,35 @@ static void retain(UNUSED int fd, UNUSED short what, void *context)
     else if (retention->age)
         loop_timer_set(service->retention_timer,
                        MIN(MAX(retention->age / 10, 100 * MILLISECOND), 60 * SECOND));
+}
+
+/* A passing failure to look is no proof. */
+static bool no_longer_names(int directory_fd, const char *path, int fd)
+{
+    struct stat named, held;
+    if (fstatat(directory_fd, path, &named, 0) != 0)
+        return errno == ENOENT || errno == ENOTDIR;
+    return fstat(fd, &held) == 0 && (named.st_dev != held.st_dev || named.st_ino != held.st_ino);
+}
+
+/* Windows would go where nobody looks, ctl could not reach us, and a second daemon could start. */
+static void check_claim(UNUSED int fd, UNUSED short what, void *context)
+{
+    struct service *service = context;
+    if (service->failure || service->is_stopping)
+        return;
+    bool is_gone = no_longer_names(AT_FDCWD, service->runs_dir, service->runs_fd) ||
+                   no_longer_names(AT_FDCWD, service->config.runs_dir, service->runs_fd);
+    if (!is_gone && !no_longer_names(service->runs_fd, LOCK_NAME, service->lock_fd)) {
+        loop_timer_set(service->claim_timer, TIME_BETWEEN_CLAIM_CHECKS);
+        return;
+    }
+    service->failure = error_remedy(
+        error_new("%s%s was deleted, moved or replaced while the daemon ran", service->runs_dir,
+                  is_gone ? "" : "/" LOCK_NAME),
+        "start the daemon again, as systemd does by itself; to clear the history while it runs, "
+        "delete only finished window_* directories");
+    event_base_loopbreak(service->base);
 }
 
 static void take_window(struct service *service, const struct window *window)
@@ -122,6 +152,7 @@ static void take_events(UNUSED int fd, UNUSED short what, void *context)
         handle_event(service, &event);
         monitor_event_deinit(&event);
     }
+    check_claim(-1, 0, service);
 }
 
 static struct web_options web_options_of(const struct service *service,
@@ -148,7 +179,10 @@ static struct error *start_pushing(struct service *service, const struct push_se
 static struct error *reconfigure(struct service *service, struct service_config *next)
 {
     TRY(config_load(next, service->options, &service->config));
-    if (!push_settings_equal(&next->push, &service->config.push)) {
+    TRY(roster_check_labels(service->roster, &next->targets));
+    /* A new pusher queues all that has no mark. */
+    bool was_denied = service->pusher && pusher_counters(service->pusher).denied;
+    if (was_denied || !push_settings_equal(&next->push, &service->config.push)) {
         struct error *error = start_pushing(service, &next->push);
         if (error)
             return error_first(error, start_pushing(service, &service->config.push));
@@ -187,6 +221,7 @@ static void on_signal(int number, UNUSED short what, void *context)
     struct service *service = context;
     if (number == SIGHUP) {
         error_free(service_reload(service));
+        check_claim(-1, 0, service);
         return;
     }
     log_event("stopping on %s", number == SIGTERM ? "SIGTERM" : "SIGINT");
@@ -291,6 +326,7 @@ static struct error *start(struct service *service, struct symbolizer_options sy
     watch(service, SIGINT, EV_SIGNAL, on_signal);
     watch(service, SIGHUP, EV_SIGNAL, on_signal);
     service->retention_timer = loop_event(service->base, -1, 0, retain, service);
+    service->claim_timer = loop_event(service->base, -1, 0, check_claim, service);
 
     const struct service_config *config = &service->config;
     TRY(config_load(&service->config, service->options, NULL));
@@ -318,6 +354,7 @@ static struct error *start(struct service *service, struct symbolizer_options sy
     TRY(control_open(service, &service->control));
     roster_configure(service->roster, &config->targets);
     retain(-1, 0, service);
+    loop_timer_set(service->claim_timer, TIME_BETWEEN_CLAIM_CHECKS);
     service->ready_ticket = monitor_flush(service->monitor, EVERY_TARGET);
     return NULL;
 }
@@ -343,6 +380,7 @@ static void stop(struct service *service)
         event_free(*event);
     free(service->events.items);
     loop_event_free(service->retention_timer);
+    loop_event_free(service->claim_timer);
     if (service->monitor)
         monitor_free(service->monitor);
     if (service->base)
@@ -363,6 +401,7 @@ struct error *service_run(const struct config_options *options,
     struct error *error = start(&service, *symbols);
     if (!error && event_base_dispatch(service.base) != 0)
         error = error_system(errno, "the event loop failed");
+    error = error_first(error, service.failure);
     if (!error)
         notify_manager("STOPPING=1");
     stop(&service);

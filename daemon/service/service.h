@@ -19,10 +19,11 @@ struct service {
     int64_t reloads, failed_reloads;
     uint64_t ready_ticket;
     bool is_stopping;
+    struct error *failure; /* that ended the loop */
 
     struct event_base *base;
     ARRAY(struct event *) events;
-    struct event *retention_timer;
+    struct event *retention_timer, *claim_timer;
     struct window_archive *archive;
     struct monitor *monitor;
     struct roster *roster;
@@ -31,7 +32,7 @@ struct service {
     struct pusher *pusher; /* or NULL */
 };
 
-/* Returns after SIGTERM or SIGINT, or with what kept it from starting. */
+/* Returns after SIGTERM or SIGINT, or with what kept it from starting or from going on. */
 MUST_CHECK struct error *service_run(const struct config_options *options,
                                      const struct symbolizer_options *symbols);
 

@@ -79,6 +79,9 @@ static void write_storage(const struct service_status *status, struct json_write
     json_add_integer(json, "expired", status->push.expired);
     json_add_integer(json, "retries", status->push.retries);
     json_add_seconds(json, "last_sent", status->push.last_sent);
+    json_add_seconds(json, "last_failed", status->push.last_failed);
+    json_add_text(json, "last_failure",
+                  status->push.last_failed ? status->push.last_failure : NULL);
     json_end_object(json);
 }
 

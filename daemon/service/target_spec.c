@@ -1,12 +1,18 @@
 #include "daemon/service/target_spec.h"
 
+#include "core/base/files.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "daemon/store/windows.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #define CGROUP_MOUNT "/sys/fs/cgroup"
+#define FOR_SCRIPTS "for a script, give its unit as the cgroup, or its interpreter as the name"
 
 const char *const match_kind_names[] = {"pid", "name", "exe", "cgroup", NULL};
 const char *const sample_clock_names[] = {"cpu", "wall", NULL};
@@ -59,6 +65,49 @@ struct error *target_spec_set_label(struct target_spec *spec, const char *label)
                             "use up to %d ASCII letters, digits, _ and -", WINDOW_LONGEST_LABEL);
     free(spec->label);
     spec->label = must_strdup(label);
+    return NULL;
+}
+
+static struct error *doubt_file(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return errno != ENOENT && errno != ENOTDIR
+                   ? NULL
+                   : error_remedy(error_new("there is no file %s, so nothing may match", path),
+                                  "give the program's path without arguments or patterns, unless "
+                                  "it is yet to be installed, or is in a container");
+    if (!S_ISREG(status.st_mode))
+        return error_remedy(error_new("%s is no program, so nothing will match", path),
+                            "give the path of the executable itself");
+    char start[4] = "";
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0 || read(fd, start, sizeof start) < 0 || memcmp(start, "\177ELF", sizeof start) == 0)
+        return NULL;
+    return error_remedy(
+        error_new("%s is a script or data, so no process has it as its executable", path),
+        FOR_SCRIPTS);
+}
+
+struct error *target_spec_doubt(const struct target_spec *spec)
+{
+    const char *match = spec->match;
+    if (spec->kind == MATCH_EXE)
+        return doubt_file(match);
+    if (strpbrk(match, "*?"))
+        return error_remedy(error_new("'%s' is matched exactly, and not as a pattern", match),
+                            "give a target for each, or a cgroup that holds them all");
+    if (spec->kind != MATCH_NAME)
+        return NULL;
+    if (strpbrk(match, " \t"))
+        return error_remedy(
+            error_new("'%s' is matched with a process's name, and not with its arguments", match),
+            "give the name that ps -e shows; " FOR_SCRIPTS);
+    if (text_ends_with(match, ".py") || text_ends_with(match, ".sh"))
+        return error_remedy(error_new("'%s' matches only if the script is run by its own path, "
+                                      "with a #! line that does not use env",
+                                      match),
+                            FOR_SCRIPTS);
     return NULL;
 }
 

@@ -1,7 +1,8 @@
 #include "daemon/store/window_archive.h"
 
+#include "core/base/clock.h"
 #include "core/base/files.h"
-#include "core/base/text.h"
+#include "core/base/units.h"
 #include "daemon/store/run_directory.h"
 
 #include <errno.h>
@@ -10,7 +11,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define TIME_BETWEEN_REPORTS (600 * SECOND)
 enum { MOST_DELETIONS_AT_ONCE = 32 };
+enum limit { LIMIT_AGE, LIMIT_COUNT, LIMIT_BYTES, LIMIT_NONE };
+
+/* What one limit has deleted since the log last heard of it. */
+struct deletions {
+    int64_t count, reported_at;
+    struct short_text setting;
+};
 
 struct window_archive {
     int runs_fd;
@@ -18,6 +27,7 @@ struct window_archive {
     pthread_mutex_t lock;       /* of the rest. It is never held over the disk. */
     struct window_list windows; /* oldest first */
     struct archive_totals totals;
+    struct deletions unreported[LIMIT_NONE];
 };
 
 static PRINTF_LIKE(2) void tell(const struct window_archive *archive, const char *format, ...)
@@ -25,6 +35,26 @@ static PRINTF_LIKE(2) void tell(const struct window_archive *archive, const char
     AUTO_FREE char *line = FORMAT_ARGUMENTS(format);
     if (archive->hooks.log)
         archive->hooks.log(archive->hooks.context, line);
+}
+
+static void report_deletions(struct window_archive *archive, int64_t now, bool at_once)
+{
+    static const char *const keys[] = {"age", "count", "bytes"};
+    for (enum limit limit = 0; limit < LIMIT_NONE; limit++) {
+        pthread_mutex_lock(&archive->lock);
+        struct deletions deletions = archive->unreported[limit];
+        /* A whole turn's worth is more than the steady turnover. */
+        bool is_due =
+            deletions.count > 0 && (at_once || deletions.count >= MOST_DELETIONS_AT_ONCE ||
+                                    llabs(now - deletions.reported_at) >= TIME_BETWEEN_REPORTS);
+        if (is_due)
+            archive->unreported[limit] = (struct deletions){.reported_at = now};
+        pthread_mutex_unlock(&archive->lock);
+        if (is_due)
+            tell(archive, "deleted %s window%s, since retention.%s is %s",
+                 format_count(deletions.count).text, deletions.count == 1 ? "" : "s", keys[limit],
+                 deletions.setting.text);
+    }
 }
 
 /* What a window's profiles/ holds. */
@@ -43,18 +73,6 @@ static void contents_deinit(struct contents *contents)
     free(contents->leftovers.items);
 }
 
-static bool is_temporary(const char *name)
-{
-    return name[0] == '.' && text_ends_with(name, ".tmp");
-}
-
-static bool is_derived(const struct window *window, const char *name)
-{
-    AUTO_FREE char *flamegraph = must_format("flamegraph-%s.svg", window->target);
-    return strcmp(name, flamegraph) == 0 || strcmp(name, RUN_FOLDED) == 0 ||
-           strcmp(name, WINDOW_PUSH_MARK) == 0 || is_temporary(name);
-}
-
 static void note_file(void *context, const char *name)
 {
     struct contents *contents = context;
@@ -68,7 +86,7 @@ static void note_file(void *context, const char *name)
         contents->has_journal = true;
     else if (is_file && is_metadata && status.st_size > 0) /* a power cut can leave it empty */
         contents->has_metadata = true;
-    else if (is_file && (is_metadata || is_derived(contents->window, name)))
+    else if (is_file && window_owns_file(contents->window, name))
         ARRAY_PUSH(contents->leftovers, must_strdup(name));
     else
         contents->has_strangers = true;
@@ -131,7 +149,7 @@ static bool recover(struct window_archive *archive, struct window *window,
                     const struct contents *contents)
 {
     ARRAY_EACH (name, contents->leftovers)
-        if (is_temporary(*name))
+        if (window_file_is_temporary(*name))
             unlinkat(contents->directory_fd, *name, 0);
     struct error *error = archive->hooks.finish(archive->hooks.context, window);
     bool is_finished = !error && window_read_facts(archive->runs_fd, window);
@@ -210,6 +228,7 @@ void window_archive_free(struct window_archive *archive)
 {
     if (!archive)
         return;
+    report_deletions(archive, 0, true);
     window_list_deinit(&archive->windows);
     pthread_mutex_destroy(&archive->lock);
     free(archive);
@@ -241,49 +260,71 @@ bool window_archive_add(struct window_archive *archive, const char *id)
     return true;
 }
 
-static bool is_past_a_limit(const struct window_archive *archive, uint32_t index,
-                            const struct retention *retention, int64_t now)
+static enum limit find_passed_limit(const struct window_archive *archive,
+                                    const struct retention *retention, int64_t now)
 {
-    int64_t left = archive->windows.count - index;
-    return left > 0 &&
-           ((retention->age && now - archive->windows.items[index].end > retention->age) ||
-            (retention->count && left > retention->count) ||
-            (retention->bytes && left > 1 && archive->totals.bytes > retention->bytes));
+    int64_t count = archive->windows.count;
+    if (retention->age && count > 0 && now - archive->windows.items[0].end > retention->age)
+        return LIMIT_AGE;
+    if (retention->count && count > retention->count)
+        return LIMIT_COUNT;
+    if (retention->bytes && count > 1 && archive->totals.bytes > retention->bytes)
+        return LIMIT_BYTES;
+    return LIMIT_NONE;
+}
+
+/* With the lock held. The caller owns the window. */
+static struct window take_next_to_go(struct window_archive *archive, enum limit limit, int64_t now)
+{
+    struct window_list *windows = &archive->windows;
+    uint32_t future = windows->count;
+    while (limit != LIMIT_AGE && future > 0 && windows->items[future - 1].start > now)
+        future--;
+    uint32_t index = future < windows->count ? future : 0;
+    struct window window = windows->items[index];
+    memmove(windows->items + index, windows->items + index + 1,
+            (--windows->count - index) * sizeof window);
+    archive->totals.bytes -= window.bytes;
+    return window;
+}
+
+static void delete_for_limit(struct window_archive *archive, struct window *window,
+                             enum limit limit, const struct retention *retention)
+{
+    /* Somebody may have moved it away since, and put something else in its place. */
+    if (!window_read_facts(archive->runs_fd, window) || !window->is_ours)
+        return;
+    if (!delete_window(archive->runs_fd, window)) {
+        tell(archive, "cannot delete %s: %s", window->id, strerror(errno));
+        return;
+    }
+    pthread_mutex_lock(&archive->lock);
+    archive->totals.deleted++;
+    archive->unreported[limit].count++;
+    archive->unreported[limit].setting = limit == LIMIT_AGE     ? format_age(retention->age)
+                                         : limit == LIMIT_COUNT ? format_count(retention->count)
+                                                                : format_bytes(retention->bytes);
+    pthread_mutex_unlock(&archive->lock);
 }
 
 bool window_archive_retain(struct window_archive *archive, const struct retention *retention,
                            int64_t now)
 {
-    struct window doomed[MOST_DELETIONS_AT_ONCE];
-    uint32_t count = 0;
-    pthread_mutex_lock(&archive->lock);
-    struct window_list *windows = &archive->windows;
-    for (; count < COUNT_OF(doomed) && is_past_a_limit(archive, count, retention, now); count++) {
-        doomed[count] = windows->items[count];
-        archive->totals.bytes -= doomed[count].bytes;
-    }
-    bool has_more = is_past_a_limit(archive, count, retention, now);
-    if (count > 0) {
-        windows->count -= count;
-        memmove(windows->items, windows->items + count, windows->count * sizeof *windows->items);
-    }
-    pthread_mutex_unlock(&archive->lock);
-
-    int64_t deleted = 0;
-    for (struct window *window = doomed; window < doomed + count; window++) {
-        /* Somebody may have moved it away since, and put something else in its place. */
-        if (window_read_facts(archive->runs_fd, window) && window->is_ours) {
-            if (delete_window(archive->runs_fd, window))
-                deleted++;
-            else
-                tell(archive, "cannot delete %s: %s", window->id, strerror(errno));
+    for (int turn = 0; turn < MOST_DELETIONS_AT_ONCE; turn++) {
+        struct window window = {0};
+        pthread_mutex_lock(&archive->lock);
+        enum limit limit = find_passed_limit(archive, retention, now);
+        if (limit != LIMIT_NONE)
+            window = take_next_to_go(archive, limit, now);
+        pthread_mutex_unlock(&archive->lock);
+        if (limit == LIMIT_NONE) {
+            report_deletions(archive, now, false);
+            return false;
         }
-        window_deinit(window);
+        delete_for_limit(archive, &window, limit, retention);
+        window_deinit(&window);
     }
-    pthread_mutex_lock(&archive->lock);
-    archive->totals.deleted += deleted;
-    pthread_mutex_unlock(&archive->lock);
-    return has_more;
+    return true;
 }
 
 void window_archive_visit(struct window_archive *archive, const char *target, int64_t since,

@@ -7,7 +7,8 @@
 
 struct window_archive;
 
-/* 0 is no limit. The oldest windows go first, whatever their target. */
+/* 0 is no limit. The oldest windows go first, whatever their target. Those dated after now are
+ * from before the clock was set back, and make room before any other. */
 struct retention {
     int64_t age; /* since a window's end, in nanoseconds */
     int64_t count;
@@ -19,7 +20,8 @@ struct archive_hooks {
      * an error it is swept, unless the error's code tells of a full disk or another passing lack.
      */
     struct error *(*finish)(void *context, const struct window *window);
-    /* Hears of each window that was recovered or swept, and of what could not be deleted. */
+    /* Hears of each window that was recovered or swept, of what could not be deleted, and now and
+     * then of how many retention has deleted. */
     void (*log)(void *context, const char *line);
     void *context;
 };
@@ -38,7 +40,7 @@ void window_archive_free(struct window_archive *archive);
 bool window_archive_add(struct window_archive *archive, const char *id);
 
 /* Deletes windows that are past a limit, but only a few, so that the caller is not held up. The
- * newest window is kept whatever its size. Returns true if there are more to delete. */
+ * newest window is kept whatever its size. Returns true if there may be more to delete. */
 bool window_archive_retain(struct window_archive *archive, const struct retention *retention,
                            int64_t now);
 

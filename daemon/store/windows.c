@@ -156,7 +156,24 @@ static void take_fact(void *context, const char *key, const char *value)
     }
 }
 
+bool window_file_is_temporary(const char *name)
+{
+    return name[0] == '.' && text_ends_with(name, ".tmp");
+}
+
+bool window_owns_file(const struct window *window, const char *name)
+{
+    AUTO_FREE char *flamegraph = must_format("flamegraph-%s.svg", window->target);
+    const char *own[] = {RUN_PROFILE, (RUN_JOURNAL),    RUN_METADATA,
+                         RUN_FOLDED,  WINDOW_PUSH_MARK, flamegraph};
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        if (strcmp(name, own[i]) == 0)
+            return true;
+    return window_file_is_temporary(name);
+}
+
 struct disk_use {
+    const struct window *window;
     int directory_fd;
     int64_t bytes;
 };
@@ -170,7 +187,8 @@ static void add_disk_use(void *context, const char *name)
 {
     struct disk_use *use = context;
     struct stat status;
-    if (fstatat(use->directory_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+    if (window_owns_file(use->window, name) &&
+        fstatat(use->directory_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0)
         use->bytes += bytes_on_disk(&status);
 }
 
@@ -188,7 +206,7 @@ bool window_read_facts(int runs_fd, struct window *window)
         !meta_read(fd, take_fact, &reader) || reader.proofs != ALL_PROOFS ||
         reader.facts.start < 0 || reader.facts.end < reader.facts.start)
         return false;
-    struct disk_use use = {directory_fd, DIRECTORIES * bytes_on_disk(&directory)};
+    struct disk_use use = {window, directory_fd, DIRECTORIES * bytes_on_disk(&directory)};
     if (!directory_visit(directory_fd, add_disk_use, &use))
         return false;
     reader.facts.bytes = use.bytes;

@@ -25,7 +25,7 @@ struct window {
     int64_t end;
     int64_t cpu_time; /* of its running samples */
     int64_t samples;
-    int64_t bytes; /* on disk */
+    int64_t bytes; /* on disk, of its own files */
     bool wall_clock;
     bool is_ours; /* it belongs to the user that we run as */
 };
@@ -54,6 +54,10 @@ MUST_CHECK struct error *windows_list(int runs_fd, struct window_list *list);
 int window_open_directory(int runs_fd, const char *id);
 /* Opens a regular file in it for reading, likewise. */
 int window_open_file(int runs_fd, const char *id, const char *name);
+
+/* Whether the daemon writes a file of this name into the window's profiles/. */
+bool window_owns_file(const struct window *window, const char *name);
+bool window_file_is_temporary(const char *name);
 
 /* Reads profile_meta.yaml, following no link. False unless this is a window that flamefold
  * finished under this very name. Besides the usual keys it needs `kind: window`, `target`,

@@ -144,16 +144,40 @@ static void list_window(void *context, const struct window *window)
     }
 }
 
+static void notice_window(void *found, UNUSED const struct window *window)
+{
+    *(bool *)found = true;
+}
+
+/* One that has been removed is known for as long as it has windows. */
+static struct error *check_target_is_known(const struct web *web, const char *label)
+{
+    __attribute__((cleanup(service_status_deinit))) struct service_status status;
+    web->host.read_status(web->host.context, &status);
+    ARRAY_EACH (target, status.targets)
+        if (strcmp(target->label, label) == 0)
+            return NULL;
+    bool has_windows = false;
+    window_archive_visit(web->archive, label, 0, INT64_MAX, notice_window, &has_windows);
+    return has_windows ? NULL
+                       : ask_for_target(&status, error_new("there is no target '%.80s'", label));
+}
+
 struct error *serve_windows(struct client *client)
 {
     int64_t since, until;
     TRY(read_range(client, &since, &until));
+    const char *label = client_parameter(client, "target");
+    struct error *unknown = label ? check_target_is_known(client->web, label) : NULL;
+    if (unknown) {
+        client_refuse(client, HTTP_NOTFOUND, unknown);
+        return NULL;
+    }
     struct json_answer answer;
     struct listing listing = {.json = &answer.json};
     json_answer_init(&answer);
     json_begin_array(listing.json, "windows");
-    window_archive_visit(client->web->archive, client_parameter(client, "target"), since, until,
-                         list_window, &listing);
+    window_archive_visit(client->web->archive, label, since, until, list_window, &listing);
     json_end_array(listing.json);
     json_add_integer(listing.json, "total", listing.total);
     client_send_json(client, &answer);

@@ -73,10 +73,36 @@ static void give_up(struct client *client, int status, struct error *error)
     client_refuse(client, status, error);
 }
 
+/* The worker speaks of its options, which the client knows as parameters. */
+static char *with_parameter_names(const char *text)
+{
+    static const char *const names[][2] = {
+        {"--since", "since"},   {"--before-since", "before_since"},
+        {"--until", "until"},   {"--before-until", "before_until"},
+        {"--target", "target"}, {"--sample-type ", "sample_type="},
+    };
+    struct buffer out = {0};
+    for (const char *rest = text; *rest;) {
+        size_t i = rest == text || rest[-1] == ' ' ? 0 : COUNT_OF(names);
+        while (i < COUNT_OF(names) && !text_starts_with(rest, names[i][0]))
+            i++;
+        if (i == COUNT_OF(names)) {
+            buffer_add_byte(&out, (uint8_t)*rest++);
+            continue;
+        }
+        rest += strlen(names[i][0]);
+        bool has_value = rest[0] == ' ' && rest[1] >= '0' && rest[1] <= '9';
+        buffer_format(&out, "%s%s", names[i][1], has_value ? "=" : "");
+        rest += has_value;
+    }
+    return buffer_take_text(&out);
+}
+
 /* Its last message is the error; warnings come before. */
 static struct error *read_complaint(struct merge *merge)
 {
-    const char *text = buffer_text(&merge->complaint);
+    AUTO_FREE char *complaint = with_parameter_names(buffer_text(&merge->complaint));
+    const char *text = complaint;
     for (const char *later; (later = strstr(text, "\nflamefold: "));)
         text = later + 1;
     if (text_starts_with(text, "flamefold: "))

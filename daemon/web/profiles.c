@@ -37,7 +37,7 @@ static struct error *find_format(const struct client *client, const struct serve
                         "give html, svg, folded, pprof, speedscope or chrome");
 }
 
-static struct error *ask_for_target(const struct service_status *status, struct error *error)
+struct error *ask_for_target(const struct service_status *status, struct error *error)
 {
     AUTO_BUFFER struct buffer labels = {0};
     ARRAY_EACH (target, status->targets)
@@ -111,6 +111,9 @@ static struct error *order_range(struct client *client, struct merge_order *orde
     add_option(order, "target", label);
     add_time(order, "since", since);
     add_time(order, "until", until);
+    const char *sample_type = client_parameter(client, "sample_type");
+    if (sample_type)
+        add_option(order, "sample-type", sample_type);
     order->type = format->type;
     const char *other_until = compares ? client_parameter(client, "before_until") : NULL;
     if (may_be_recent(until) || (other_until && may_be_recent(other_until)))
@@ -185,7 +188,9 @@ struct error *serve_live_profile(struct client *client)
     add_option(&order, "target", label);
     add_unix_time(&order, "since", now);
     add_unix_time(&order, "until", now + length);
-    add_option(&order, "idle-clock", target->clock == SAMPLE_WALL_TIME ? "wall" : "cpu");
+    const char *clock = target->clock == SAMPLE_WALL_TIME ? "wall" : "cpu";
+    add_option(&order, "sample-type", clock);
+    add_option(&order, "idle-clock", clock);
     add_option(&order, "idle-period", format_decimal(SECOND / target->frequency, 0).text);
     add_option(&order, "idle-start", format_decimal(now, 0).text);
     add_option(&order, "idle-duration", format_decimal(length, 0).text);

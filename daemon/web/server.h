@@ -99,6 +99,9 @@ void merge_abandon(struct merge *merge);
 void merges_start_waiting(int fd, short what, void *context);
 void merges_free(struct web *web);
 
+/* Gives the error a remedy that lists the targets. */
+NEVER_NULL struct error *ask_for_target(const struct service_status *status, struct error *error);
+
 /* The routes. One that returns an error, for a bad request, has not answered. */
 typedef struct error *route(struct client *client);
 MUST_CHECK route serve_profile, serve_diff, serve_live_profile, serve_window_file; /* profiles.c */

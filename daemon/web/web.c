@@ -47,20 +47,37 @@ static const struct asset {
     {"/chart.js", SCRIPT, chart_script},     {"/common.js", SCRIPT, common_script},
 };
 
+#define MERGE_PARAMETERS "target since until format sample_type download"
+
 static const struct {
     const char *path; /* one that ends in a slash is a prefix */
     route *serve;
+    const char *parameters; /* NULL for any: pprof's clients add their own */
 } routes[] = {
-    {"/profile", serve_profile},
-    {"/diff", serve_diff},
-    {"/debug/pprof/profile", serve_live_profile},
-    {"/windows/", serve_window_file},
-    {"/api/status", serve_status},
-    {"/api/cpu", serve_cpu},
-    {"/api/windows", serve_windows},
-    {"/metrics", serve_metrics},
-    {"/healthz", serve_health},
+    {"/profile", serve_profile, MERGE_PARAMETERS},
+    {"/diff", serve_diff, MERGE_PARAMETERS " before_target before_since before_until"},
+    {"/debug/pprof/profile", serve_live_profile, NULL},
+    {"/windows/", serve_window_file, "download"},
+    {"/api/status", serve_status, ""},
+    {"/api/cpu", serve_cpu, "since until points"},
+    {"/api/windows", serve_windows, "target since until"},
+    {"/metrics", serve_metrics, ""},
+    {"/healthz", serve_health, ""},
 };
+
+static struct error *check_parameters(const struct client *client, const char *known)
+{
+    if (!known)
+        return NULL;
+    AUTO_FREE char *spaced = must_format(" %s ", known);
+    for (const struct evkeyval *pair = client->query.tqh_first; pair; pair = pair->next.tqe_next) {
+        AUTO_FREE char *word = must_format(" %s ", pair->key);
+        if (strchr(pair->key, ' ') || !strstr(spaced, word))
+            return error_remedy(error_new("'%.40s' is not a parameter of this path", pair->key),
+                                "it takes: %s", *known ? known : "none");
+    }
+    return NULL;
+}
 
 static void serve_asset(struct client *client, const struct asset *asset)
 {
@@ -80,7 +97,8 @@ static void follow_route(struct client *client, const char *path)
     for (size_t i = 0; i < COUNT_OF(routes); i++) {
         if (text_ends_with(routes[i].path, "/") ? text_starts_with(path, routes[i].path)
                                                 : strcmp(path, routes[i].path) == 0) {
-            struct error *error = routes[i].serve(client);
+            struct error *error =
+                check_parameters(client, routes[i].parameters) ?: routes[i].serve(client);
             if (error)
                 client_refuse(client, HTTP_BADREQUEST, error);
             return;

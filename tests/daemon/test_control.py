@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 from pathlib import Path
@@ -181,6 +182,35 @@ def test_reloading(daemon, start):
     served.process.send_signal(signal.SIGHUP)
     served.wait_for_log("reloaded the configuration", 2)
     assert list(served.targets()) == ["added"]
+
+    config.write_text(f"targets:\n- {{name: {NOBODY}-2, label: added}}")
+    assert "flamefold ctl remove added" in served.ctl("reload", status=2).stderr
+    assert served.targets()["added"]["match"] == NOBODY
+
+
+def test_targets_that_cannot_match_are_warned_of(daemon):
+    Path("job.py").write_text("#!/usr/bin/env python3\n")
+    doubts = {
+        f"--exe={Path('job.py').absolute()}": "is a script",
+        f"--exe={Path('missing').absolute()}": "there is no file",
+        f"--exe={Path.cwd()}": "is no program",
+        f"--name={NOBODY}*": "not as a pattern",
+        f"--name={NOBODY} job.py": "not with its arguments",
+    }
+    warnings = flamefold("daemon", "--check", *doubts).stderr
+    log = daemon(*doubts).log
+    assert all(doubt in warnings and doubt in log for doubt in doubts.values())
+    assert flamefold("daemon", "--check", "--exe=/bin/sh", "--name", NOBODY).stderr == ""
+
+
+@pytest.mark.parametrize("remove", [shutil.rmtree, lambda path: os.rename(path, "moved")])
+def test_it_exits_when_its_directory_is_replaced(daemon, remove):
+    served = daemon()
+    remove("runs")
+    Path("runs").mkdir()
+    served.process.send_signal(signal.SIGHUP)  # or it would notice within five seconds
+    assert served.process.wait(60) == 2
+    assert "runs was deleted, moved or replaced" in served.log
 
 
 def test_retention_spares_what_the_daemon_did_not_write(daemon, start):

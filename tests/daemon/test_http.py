@@ -89,7 +89,8 @@ def test_no_source_text_is_served(served):
     assert holds_source(Path("own.html").read_bytes())
     since, until = seconds_of(served.windows()[1])
     for route in ("profile", "diff"):
-        query = f"target=busy&since={since}&until={until}&source=1"
+        query = f"target=busy&since={since}&until={until}"
+        served.get(f"/{route}?{query}&source=1", 400)
         assert not holds_source(served.get(f"/{route}?{query}").body)
 
 
@@ -140,7 +141,12 @@ def test_only_a_finished_windows_own_files_are_served(served):
     [
         ("/profile?since=1h", 400, "one of: busy, absent"),
         ("/profile?target=busy", 400, "since is missing"),
-        ("/profile?target=busy&since=soon", 400, "soon"),
+        ("/profile?target=busy&since=soon", 400, "since: 'soon'"),
+        ("/diff?target=busy&since=1h&before_since=soon", 400, "before_since: 'soon'"),
+        ("/profile?target=busy&since=1h&until=2h", 400, "as in since=2h until=1h"),
+        ("/profile?target=busy&since=1h&sample_type=wall", 404, "give sample_type=cpu"),
+        ("/profile?target=busy&since=1h&untill=now", 400, "'untill' is not a parameter"),
+        ("/api/windows?target=nope", 404, "busy, absent"),
         ("/profile?target=busy&since=--source", 400, "--source"),
         ("/profile?target=busy&since=1h&format=exe", 400, "speedscope"),
         ("/profile?target=" + quote('a"\r\nX: y') + "&since=1h", 400, "no label"),
@@ -158,7 +164,7 @@ def test_only_a_finished_windows_own_files_are_served(served):
 )
 def test_a_bad_request_is_told_why(served, path, status, cause):
     response = served.get(path, status)
-    assert cause in response.body.decode()
+    assert cause in response.body.decode() and b"--since" not in response.body
     assert response.headers["Content-Type"].startswith("text/plain")
 
 
@@ -226,7 +232,8 @@ def test_go_tool_pprof_reads_the_live_route(daemon, start):
 
 
 def test_an_idle_target_gives_an_empty_profile(served):
-    Path("idle.pb.gz").write_bytes(served.get("/debug/pprof/profile?target=absent&seconds=.1").body)
+    idle = served.get("/debug/pprof/profile?target=absent&seconds=.1&gc=1")
+    Path("idle.pb.gz").write_bytes(idle.body)
     raw = go_pprof("-raw", "idle.pb.gz").stdout
     assert "PeriodType: cpu nanoseconds" in raw
     assert "samples/count cpu/nanoseconds" in raw

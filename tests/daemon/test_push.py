@@ -92,6 +92,19 @@ def test_a_400_is_not_retried_and_what_is_too_old_is_not_sent(server, daemon):
     assert [request.status for request in server.requests] == [400, 200, 200]
 
 
+def test_a_reload_sends_what_was_refused_for_the_settings(server, daemon):
+    marks = [make_window("a", [["f"]], age) for age in (180, 120, 60)]
+    server.start(404, 403, 401)
+    running = daemon(*configure(server.url))
+    wait_until(lambda: running.ask("status")["push"]["refused"] == 3)
+    assert "a reload or a restart will send again" in running.log
+    shown = running.ctl("status").stdout
+    assert "3 refused" in shown and "HTTP 401" in shown
+    assert len(server.requests) == 3 and not any(mark.exists() for mark in marks)
+    running.ctl("reload")
+    wait_until(lambda: len(server.taken()) == 3)
+
+
 def test_a_large_window_is_split_and_resumes_where_it_was(server, daemon):
     stacks = [("main", f"a{i // 130}", f"b{i % 130}") for i in range(16500)]
     stacks += [("long", f"{i}" + "é" * 20000) for i in range(60)]

@@ -81,8 +81,21 @@ def test_mistakes_are_explained():
     assert "use --from and --to" in refusal("latest", "--since=1h")
     for wrong in ("60", "2024-02-30", "25:00", "@", "yesterday noon", "@99999999999"):
         assert "is not a point in time" in refusal("--since", wrong)
+    empty = refusal("--since=2024-01-29", "--until=2024-01-30")
+    assert "range from 2024-01-29 00:00:00 CET to 2024-01-30 00:00:00 CET" in empty
+    assert "which is in the future" in refusal("--since=2200-01-01")
+
+
+def test_a_sample_type_chooses_among_clocks():
     make_window("etl", TEN_PM + 180, "d", clock="wall")
-    assert "its clock did not change" in refusal("--target=etl")
+    mixed = refusal("--target=etl")
+    assert "wall clock from 2024-01-30 23:03:00" in mixed and "--sample-type cpu" in mixed
+    assert milliseconds("--target=etl", "--sample-type=wall") == {"d": 60}
+    assert "--sample-type cpu" in refusal("--target=web", "--sample-type=wall")
+    result = flamefold("render", "--target=etl", "--sample-type=cpu", "-o", "cpu.svg")
+    picture = Path("cpu.svg").read_text()
+    assert "3 windows of etl" in picture and "without 1 on the wall clock" in picture
+    assert 'class="warning"' not in picture and "could not" not in result.stderr
 
 
 def test_latest_is_a_persons_run_if_there_is_one():
@@ -107,3 +120,28 @@ def test_diff_compares_ranges(words, before):
     rows = [line.split(";")[-1].split() for line in Path("diff.folded").read_text().splitlines()]
     assert {name: int(count) for name, count, _ in rows if int(count)} == before
     assert {name: int(count) for name, _, count in rows if int(count)} == {"c": 30}
+
+
+def compare(since, until, *words, **options):
+    later = (f"--since=@{TEN_PM + since}", f"--until=@{TEN_PM + until}")
+    return flamefold("diff", "runs", "--target=etl", *later, *words, **options)
+
+
+def test_diff_tells_of_ranges_that_do_not_compare():
+    assert compare(120, 150).stderr == ""
+    result = compare(20, 50, "--json", "--fail-over=10", status=3)
+    assert "windows cover 20.0 s of the earlier range and 30.0 s of the later" in result.stderr
+    assert json.loads(result.stdout)["gate"]["reason"] == "unequal_times"
+    overlapping = (f"--before-since=@{TEN_PM + 50}", "--json")
+    (warning,) = json.loads(compare(70, 100, *overlapping).stdout)["warnings"]
+    assert "overlap, so the samples from 2024-01-30 23:01:10 CET to 2024-01-30 23:01:20" in warning
+    assert "overlap" not in compare(70, 100, *overlapping, "--before-target=web").stderr
+    assert "the later range ends in the future" in compare(60, 5 * 10**9).stderr
+
+
+def test_diff_says_which_side_is_empty():
+    complaint = compare(0, 60, status=2).stderr
+    assert "the earlier range is empty" in complaint and "from 2024-01-30 22:59:00" in complaint
+    assert "the later range is empty" in compare(180, 240, status=2).stderr
+    assert "in the future" in flamefold("diff", "runs", "--since=2200-01-01", status=2).stderr
+    assert "--before-since: 'x'" in compare(0, 60, "--before-since=x", status=2).stderr

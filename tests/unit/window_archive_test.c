@@ -183,6 +183,50 @@ TEST(many_are_deleted_in_turns)
     assert_left_after((struct retention){.count = 1}, AT(40), "a39 ");
 }
 
+TEST(windows_from_before_the_clock_was_set_back_make_room_first)
+{
+    put_window("a", 0);
+    for (int minute = 100; minute < 103; minute++)
+        put_window("a", minute);
+    open_archive();
+    int64_t each = window_archive_totals(archive).bytes / 4;
+    assert_true(window_archive_add(archive, put_window("a", 1)));
+    assert_left_after((struct retention){.count = 4}, AT(2), "a0 a1 a101 a102 ");
+    assert_left_after((struct retention){.bytes = 3 * each}, AT(2), "a0 a1 a102 ");
+    assert_left_after((struct retention){.bytes = 1}, AT(2), "a1 ");
+}
+
+TEST(a_persons_file_does_not_count_towards_the_bytes)
+{
+    put_window("a", 0);
+    AUTO_FREE char *large = must_format("%1000000d", 0);
+    put_file(put_window("a", 1), "core", large);
+    open_archive();
+    assert_left_after((struct retention){.bytes = 500000}, AT(2), "a0 a1 ");
+}
+
+static void add_line(void *lines, const char *line)
+{
+    buffer_format(lines, "%s\n", line);
+}
+
+TEST(deletions_are_logged_now_and_then)
+{
+    for (int minute = 0; minute < 14; minute++)
+        put_window("a", minute);
+    AUTO_BUFFER struct buffer lines = {0};
+    assert_ok(
+        window_archive_open(runs_fd, &(struct archive_hooks){finish, add_line, &lines}, &archive));
+    for (int minute = 0; minute < 13; minute++)
+        window_archive_retain(archive, &(struct retention){.age = 60 * MINUTE},
+                              AT(61 + minute) + 1);
+    window_archive_free(archive);
+    archive = NULL;
+    assert_string_equal(buffer_text(&lines), "deleted 1 window, since retention.age is 1 h\n"
+                                             "deleted 10 windows, since retention.age is 1 h\n"
+                                             "deleted 2 windows, since retention.age is 1 h\n");
+}
+
 TEST(what_is_not_the_daemons_stays)
 {
     put_metadata("run_20260131_220000", "window", "a", START);
@@ -271,6 +315,9 @@ int main(void)
         ON_DISK(windows_are_found_by_target_and_overlap_in_the_order_of_time),
         ON_DISK(each_limit_deletes_the_oldest),
         ON_DISK(many_are_deleted_in_turns),
+        ON_DISK(windows_from_before_the_clock_was_set_back_make_room_first),
+        ON_DISK(a_persons_file_does_not_count_towards_the_bytes),
+        ON_DISK(deletions_are_logged_now_and_then),
         ON_DISK(what_is_not_the_daemons_stays),
         ON_DISK(what_a_kill_left_is_recovered_or_swept),
         ON_DISK(a_full_disk_only_puts_recovery_off),

@@ -18,6 +18,7 @@ struct comparison {
     struct call_tree tree; /* of the joined profile */
     struct noise_model noise;
     bool differs_in_kind;             /* the sides measure different things in one unit */
+    bool differs_in_time;             /* they were watched for unequal times; the caller sets it */
     double unseen_shares[SIDE_COUNT]; /* of the CPU time: system time that is in no sample */
 
     struct estimate whole;

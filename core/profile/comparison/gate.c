@@ -231,6 +231,8 @@ static enum doubt doubt_beforehand(const struct comparison *comparison)
 {
     if (comparison->differs_in_kind)
         return DOUBT_DIFFERENT_KINDS;
+    if (comparison->differs_in_time)
+        return DOUBT_UNEQUAL_TIMES;
     if (!comparison_is_repeated(comparison))
         return DOUBT_SINGLE_EXECUTION;
     double weight = fmax(comparison->whole.before * comparison->pair.executions[BEFORE],

@@ -13,6 +13,7 @@ enum verdict { VERDICT_PASS, VERDICT_REGRESSION, VERDICT_INCONCLUSIVE };
 enum doubt {
     DOUBT_NONE,
     DOUBT_DIFFERENT_KINDS,
+    DOUBT_UNEQUAL_TIMES,
     DOUBT_SINGLE_EXECUTION,
     DOUBT_FEW_SAMPLES,
     DOUBT_NOTHING_AFTER, /* as when a filter matches only the old names */

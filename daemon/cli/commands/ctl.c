@@ -1,4 +1,5 @@
 #include "core/base/clock.h"
+#include "core/base/moment.h"
 #include "core/base/spelling.h"
 #include "core/base/units.h"
 #include "daemon/cargo/json.h"
@@ -92,6 +93,11 @@ static void print_status(const json_t *status)
         table_print_line(CELL_PLAIN, "Pushed   %lld; %lld waiting, %lld refused, %lld expired",
                          (long long)whole(push, "sent"), (long long)whole(push, "waiting"),
                          (long long)whole(push, "refused"), (long long)whole(push, "expired"));
+    int64_t failed = nanoseconds(push, "last_failed");
+    if (failed)
+        table_print_line(failed > nanoseconds(push, "last_sent") ? CELL_RED : CELL_PLAIN,
+                         "         last failure, at %s: %s", format_moment(failed).text,
+                         json_member_text(push, "last_failure"));
     table_print_line(CELL_PLAIN, "%s", "");
     print_targets(status);
 }
@@ -197,6 +203,7 @@ static struct error *control(const struct ctl_settings *settings, const struct w
     if (adds && specs.count == 0)
         return error_remedy(error_new("add was given no target"),
                             "give -p, --name, --exe or --cgroup");
+    target_specs_warn(&specs);
     AUTO_FREE char *request =
         make_request(action->name, operands->count > 1 ? operands->items[1] : NULL, &specs);
     AUTO_BUFFER struct buffer answer = {0};

@@ -35,6 +35,7 @@ static struct error *check(const struct config_options *options)
 {
     __attribute__((cleanup(config_deinit))) struct service_config config;
     TRY(config_load(&config, options, NULL));
+    target_specs_warn(&config.targets);
     print_config(&config);
     return table_finish_output();
 }

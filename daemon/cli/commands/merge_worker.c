@@ -90,9 +90,9 @@ static int run(const struct command *command, char **argv)
     if (command_parse(command, argv, &settings, &arguments, &status)) {
         struct error *error = merge(&settings, &arguments.operands);
         if (error)
-            status = error->code == ENODATA ? MERGE_FOUND_NOTHING
-                     : error->code          ? MERGE_FAILED
-                                            : MERGE_REFUSED;
+            status = error->code == ENODATA                 ? MERGE_FOUND_NOTHING
+                     : error->code && error->code != EINVAL ? MERGE_FAILED
+                                                            : MERGE_REFUSED;
         terminal_report(error);
     }
     free(arguments.operands.items);

@@ -195,7 +195,8 @@ static struct error *print_outcome(const struct diff_options *options, struct ou
     return table_finish_output();
 }
 
-static struct error *compare_profiles(const struct diff_options *options, char *const *operands,
+static struct error *compare_profiles(const struct diff_options *options,
+                                      const struct side_ranges *ranges,
                                       struct profile *const *profiles, int *status)
 {
     static const int statuses[] = {[VERDICT_PASS] = 0,
@@ -203,8 +204,10 @@ static struct error *compare_profiles(const struct diff_options *options, char *
                                    [VERDICT_INCONCLUSIVE] = EXIT_INCONCLUSIVE};
     struct comparison comparison;
     TRY(comparison_init(&comparison, profiles[BEFORE], profiles[AFTER]));
+    side_ranges_add_warnings(ranges, &comparison);
     ARRAY_EACH (warning, comparison.warnings)
         terminal_line(STYLE_WARNING, "flamefold: %s", *warning);
+    comparison.differs_in_time = side_ranges_are_unequal(ranges);
     bool gated = options->fail_over > 0;
     struct gate gate = gated ? gate_judge(&comparison, options->fail_over / 100) : (struct gate){0};
     *status = statuses[gate.verdict];
@@ -212,7 +215,7 @@ static struct error *compare_profiles(const struct diff_options *options, char *
     struct outcome outcome = {.comparison = &comparison,
                               .gate = gated ? &gate : NULL,
                               .percent = options->fail_over,
-                              .inputs = operands,
+                              .inputs = ranges->names,
                               .unit = amount_unit_of(profiles[AFTER], options->render.count_name),
                               .spans = span_changes_find(&comparison)};
     outcome.unit.scale *=
@@ -244,14 +247,15 @@ struct error *diff_run(const struct diff_options *options, char *const *operands
     __attribute__((cleanup(side_ranges_deinit))) struct side_ranges ranges;
     TRY(side_ranges_init(&ranges, operands, &options->earlier, &options->input.windows));
     struct profile *profiles[SIDE_COUNT] = {0};
-    struct error *error =
-        read_side(options, &operands[BEFORE], &ranges.windows[BEFORE], &profiles[BEFORE]);
-    if (!error)
-        error = read_side(options, &operands[AFTER], &ranges.windows[AFTER], &profiles[AFTER]);
+    struct error *error = NULL;
+    for (int side = BEFORE; side < SIDE_COUNT && !error; side++)
+        error = side_ranges_blame(
+            &ranges, side,
+            read_side(options, &operands[side], &ranges.windows[side], &profiles[side]));
     if (!error)
         error = check_something_passes(options, profiles);
     if (!error)
-        error = compare_profiles(options, ranges.names, profiles, status);
+        error = compare_profiles(options, &ranges, profiles, status);
     EACH_SIDE (side)
         profile_free(profiles[side]);
     return error;

@@ -98,6 +98,7 @@ static void add_gate(struct document *document)
                                            [VERDICT_REGRESSION] = "regression",
                                            [VERDICT_INCONCLUSIVE] = "inconclusive"};
     static const char *const doubts[] = {[DOUBT_DIFFERENT_KINDS] = "different_measures",
+                                         [DOUBT_UNEQUAL_TIMES] = "unequal_times",
                                          [DOUBT_SINGLE_EXECUTION] = "single_execution",
                                          [DOUBT_FEW_SAMPLES] = "few_samples",
                                          [DOUBT_NOTHING_AFTER] = "nothing_after",

@@ -100,6 +100,7 @@ void wording_add_verdict(struct buffer *out, const struct outcome *outcome)
 {
     static const char *const doubts[] = {
         [DOUBT_DIFFERENT_KINDS] = "the runs do not measure the same thing",
+        [DOUBT_UNEQUAL_TIMES] = "windows cover more time on one side than on the other",
         [DOUBT_SINGLE_EXECUTION] =
             "a single execution does not show how much runs differ by chance",
         [DOUBT_FEW_SAMPLES] = "there are too few samples",
@@ -173,6 +174,9 @@ void wording_add_advice(struct buffer *out, const struct outcome *outcome, name_
         buffer_add_text(
             out,
             "Record both as the same user, with the same backend, clock, event and frequency.");
+        break;
+    case DOUBT_UNEQUAL_TIMES:
+        buffer_add_text(out, "Choose equally long ranges in which the target was being sampled.");
         break;
     case DOUBT_SINGLE_EXECUTION:
     case DOUBT_DRIFT:

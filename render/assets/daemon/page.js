@@ -1,8 +1,17 @@
 // The daemon's page. Its address holds the time shown: #span=SECONDS, or #since=TIME&until=TIME.
 import { Card } from "./card.js";
-import { ask, counted, find, lengthText, sizeText } from "./common.js";
+import { ask, clockText, counted, dayText, find, lengthText, sizeText } from "./common.js";
 
 /** @typedef {import("./common.js").TimeRange} TimeRange */
+/**
+ * @typedef {object} Push
+ * @property {number} sent
+ * @property {number} waiting
+ * @property {number} refused
+ * @property {number} last_sent
+ * @property {number} last_failed
+ * @property {string | null} last_failure
+ */
 /**
  * @typedef {object} Status
  * @property {string} version
@@ -11,7 +20,7 @@ import { ask, counted, find, lengthText, sizeText } from "./common.js";
  * @property {number} window_s
  * @property {string} runs_dir
  * @property {{full: boolean, windows: number, bytes: number}} disk
- * @property {{sent: number, waiting: number} | null} push
+ * @property {Push | null} push
  * @property {import("./card.js").Target[]} targets
  */
 
@@ -84,8 +93,16 @@ function showCards(status, cpu) {
 function summaryText({ version, now, started, disk, push, runs_dir: directory }) {
   return `flamefold ${version}, up for ${lengthText(now - started)}. ` +
     `${counted(disk.windows, "window")}, ${sizeText(disk.bytes)}, in ${directory}. ` +
-    (push ? `${push.sent} pushed, ${push.waiting} waiting. ` : "") +
+    (push ? `${push.sent} pushed, ${push.waiting} waiting, ${push.refused} refused. ` : "") +
     `Times are in ${Intl.DateTimeFormat().resolvedOptions().timeZone}.`;
+}
+
+/** @param {Status} status */
+function troubleText({ disk, push }) {
+  if (disk.full) return "Windows cannot be written: see the daemon's log.";
+  if (!push || push.last_failed <= push.last_sent) return "";
+  return `Pushing failed on ${dayText(push.last_failed)} at ${clockText(push.last_failed)}: ` +
+    push.last_failure;
 }
 
 /** @param {string} text */
@@ -105,7 +122,7 @@ async function refresh() {
     showControls(range);
     showCards(status, cpu);
     part("#summary").textContent = summaryText(status);
-    showTrouble(status.disk.full ? "Windows cannot be written: see the daemon's log." : "");
+    showTrouble(troubleText(status));
   } catch (error) {
     showTrouble(`This is not up to date: ${error instanceof Error ? error.message : error}`);
   }
