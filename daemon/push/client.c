@@ -12,12 +12,11 @@
 #define PUSH_PATH "/push.v1.PusherService/Push"
 enum { KEPT_ANSWER = 4096, SHOWN_ANSWER = 300 };
 
+/* clang-format off */
 #define CURL_FUNCTIONS(F)                                                                          \
-    F(global_init)                                                                                 \
-    F(easy_init)                                                                                   \
-    F(easy_cleanup)                                                                                \
-    F(easy_setopt) F(easy_perform) F(easy_getinfo) F(easy_strerror) F(slist_append)                \
-        F(slist_free_all)
+    F(global_init) F(easy_init) F(easy_cleanup) F(easy_setopt) F(easy_perform) F(easy_getinfo)     \
+    F(easy_strerror) F(slist_append) F(slist_free_all)
+/* clang-format on */
 
 static struct {
 #define DECLARE(name) __typeof__(curl_##name) *(name);
