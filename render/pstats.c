@@ -1,5 +1,6 @@
 /* What Python's pstats loads: one marshalled dictionary. Samples stand in for calls, and a weight
  * that is not time stands in for seconds. */
+#include "core/profile/span_samples.h"
 #include "render/amounts.h"
 #include "render/call_graph.h"
 #include "render/writers.h"
@@ -29,7 +30,8 @@ static void write_key(FILE *out, const struct graph_function *function)
 static void write_figures(FILE *out, const struct profile *profile, const struct amount_unit *unit,
                           int64_t self, int64_t total)
 {
-    int64_t calls = MAX(profile_count(profile, total), 1);
+    /* A span's weight is nanoseconds, which would make no sense as a count. */
+    int64_t calls = profile_is_of_spans(profile) ? 1 : MAX(profile_count(profile, total), 1);
     write_tagged(out, 'i', calls);
     write_tagged(out, 'i', calls);
     double seconds[] = {(double)self * unit->scale, (double)total * unit->scale};

@@ -88,7 +88,7 @@ static bool hear(struct span_finder *finder, int fd)
     struct ucred peer;
     struct stat file;
     if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
-        fstat(memory, &file) == 0 && !finder->is_known(finder->context, file.st_ino))
+        (fstat(memory, &file) != 0 || !finder->is_known(finder->context, file.st_ino)))
         finder->found(finder->context, memory, peer.pid);
     return true;
 }

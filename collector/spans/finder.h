@@ -16,7 +16,7 @@ struct span_finder {
     })
     callers; /* connected, and yet to greet */
 
-    /* The descriptor is lent, and may be of anything. */
+    /* The descriptor is lent, and may be of anything; or -1 from a program that has none. */
     void (*found)(void *context, int fd, pid_t pid);
     bool (*is_known)(void *context, ino_t inode);
     void *context;

@@ -4,6 +4,7 @@
 #include "collector/spans/finder.h"
 #include "collector/spans/lanes.h"
 #include "core/base/clock.h"
+#include "core/profile/note_phrases.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -43,6 +44,9 @@ static void adopt(void *context, int fd, pid_t pid)
     struct profile *profile = intake->plan.profile;
     pid_t other;
     struct span_program *program = span_program_open(fd, pid, &intake->finder.invitation, &other);
+    if (fd < 0)
+        profile_add_note(profile, NOTE_OF_LOST_SPANS
+                         ": a program could not share its memory. Raise ulimit -f and ulimit -n.");
     if (other)
         profile_add_note(profile, "Spans are left out where another recorder (%d) has them.",
                          other);
@@ -50,7 +54,7 @@ static void adopt(void *context, int fd, pid_t pid)
         return;
     bool has_room = intake->programs.count < MOST_PROGRAMS;
     if (!has_room)
-        profile_add_note(profile, "Some spans are left out: over 4,096 programs had them at once.");
+        profile_add_note(profile, NOTE_OF_LOST_SPANS ": over 4,096 programs had them at once.");
     if (!has_room || (intake->plan.only_process && pid != intake->plan.only_process)) {
         span_program_close(program);
         return;

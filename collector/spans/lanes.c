@@ -3,6 +3,8 @@
 #include "collector/process_table.h"
 #include "core/base/clock.h"
 
+enum { MOST_HOLDERS = 8 * SPAN_MAX_DEPTH, MOST_REPLACEMENTS = 1024 };
+
 /* Its fields follow. */
 struct waiting_event {
     struct span_program *program;
@@ -10,8 +12,9 @@ struct waiting_event {
 };
 
 struct lane {
-    pid_t pid, tid;    /* the tid is 0 where it is not known by which its samples go */
-    int64_t last_seen; /* its last sample, or switch */
+    pid_t pid, tid;       /* the tid is 0 where it is not known by which its samples go */
+    int64_t last_seen;    /* its last sample, or switch */
+    int64_t holders_left; /* no more spans than are open at once can hold that */
     int64_t last_used;
     uint32_t profile_thread; /* under the last name that it was known by */
     struct buffer events;
@@ -54,6 +57,7 @@ static struct lane *find_lane(struct span_lanes *lanes, struct span_program *pro
         *lane = (struct lane){.pid = program->pid,
                               .tid = outer,
                               .last_seen = collector_time(lanes->collector),
+                              .holders_left = MOST_HOLDERS,
                               .last_used = clock_now()};
     }
     return lanes->latest = entry->pointer;
@@ -114,6 +118,7 @@ static void enter(struct span_lanes *lanes, struct lane *lane, uint32_t operatio
                                              .duration = record->duration,
                                              .items = record->items,
                                              .bytes = record->bytes,
+                                             .nested_time = record->nested,
                                              .id = record->id,
                                              .operation = operation,
                                              .thread = name_thread(lanes, lane),
@@ -147,8 +152,11 @@ static bool is_among_slowest(struct span_lanes *lanes, uint32_t operation, int64
 {
     ARRAY_EXTEND(lanes->slowest, (size_t)operation + 1);
     struct slowest_calls *slowest = &lanes->slowest.items[operation];
-    if (duration <= slowest->least)
+    /* Of calls that keep growing, only ever fewer can be kept. */
+    int64_t margin = slowest->replacements < MOST_REPLACEMENTS ? 0 : slowest->least / 8;
+    if (duration - margin <= slowest->least)
         return false;
+    slowest->replacements++;
     int64_t replaced = slowest->least;
     slowest->least = duration;
     for (int64_t *kept = slowest->durations; kept < slowest->durations + SPAN_SLOWEST_KEPT;
@@ -177,10 +185,13 @@ static void judge(struct span_lanes *lanes, struct lane *lane, const struct wait
         record->kind != SPAN_RECORD_SLICE && is_among_slowest(lanes, operation, record->duration);
     bool may_hold_sample = lane->last_seen >= record->start &&
                            (record->kind == SPAN_RECORD_CALL || record->kind == SPAN_RECORD_SLICE);
-    if (lanes->events_left-- > 0 || is_slow || may_hold_sample)
+    if (lanes->events_left-- > 0 || is_slow || (may_hold_sample && lane->holders_left-- > 0)) {
         enter(lanes, lane, operation, record, (const char *)(waiting + 1));
-    else
-        lanes->profile->spans.dropped_events = span_sum(lanes->profile->spans.dropped_events, 1);
+        return;
+    }
+    struct span_table *spans = &lanes->profile->spans;
+    spans->dropped_events = span_sum(spans->dropped_events, 1);
+    spans->unjoined_events = span_sum(spans->unjoined_events, may_hold_sample);
 }
 
 static void flush_lane(struct span_lanes *lanes, struct lane *lane, int64_t time)
@@ -202,8 +213,10 @@ void span_lanes_observe(struct span_lanes *lanes, const struct event *event)
     if (!lane || event->type == EVENT_STACK_READ)
         return;
     flush_lane(lanes, lane, event->time);
-    if (event->type == EVENT_SAMPLE || event->type == EVENT_SWITCH)
+    if (event->type == EVENT_SAMPLE || event->type == EVENT_SWITCH) {
         lane->last_seen = event->time;
+        lane->holders_left = MOST_HOLDERS;
+    }
 }
 
 void span_lanes_flush(struct span_lanes *lanes, pid_t pid, int64_t time)

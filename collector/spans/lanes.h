@@ -9,7 +9,7 @@
 enum { SPAN_SLOWEST_KEPT = 32 };
 
 struct slowest_calls {
-    int64_t least, durations[SPAN_SLOWEST_KEPT];
+    int64_t least, replacements, durations[SPAN_SLOWEST_KEPT];
 };
 
 /* Set the first four, and clear the rest. */

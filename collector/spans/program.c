@@ -183,8 +183,8 @@ static bool makes_sense(const struct span_record *record, const char *fields, in
         texts += fields[i] == '\0';
     /* An added timing may be longer than the machine has been up. */
     return record->kind <= SPAN_RECORD_ADDED && record->duration >= 0 && record->items >= 0 &&
-           record->bytes >= 0 && record->start > INT64_MIN / 4 && record->start <= now &&
-           record->duration <= now - record->start && texts % 2 == 0 &&
+           record->bytes >= 0 && record->nested >= 0 && record->start > INT64_MIN / 4 &&
+           record->start <= now && record->duration <= now - record->start && texts % 2 == 0 &&
            (record->field_bytes == 0 || fields[record->field_bytes - 1] == '\0');
 }
 

@@ -224,9 +224,9 @@ static struct error *empty_result_error(const struct profile *profile, const str
             error_new("--from %s is past the end", format_duration(filter->from).text),
             "the profile lasts %s", format_duration(profile->info.duration).text);
     if (filter->spans.count && !profile_is_of_spans(profile))
-        return error_remedy(error_new("no sample within that span passes the filters"),
-                            "its calls may be short or waiting: record with a higher --freq, or "
-                            "with --clock wall");
+        return error_remedy(
+            error_new("no sample within that span passes the filters"),
+            "if its calls are short, record with a higher --freq; if they wait, with --clock wall");
     return error_remedy(
         error_new("no %s passes the filters", profile_is_of_spans(profile) ? "span" : "sample"),
         "leave one out, or widen it");

@@ -148,6 +148,30 @@ static void find_stretches(struct span_choice *choice)
     choice->stretches.count = (uint32_t)(last - all) + 1;
 }
 
+static void warn_of_unplaced(const struct span_choice *choice, const bool *named)
+{
+    const struct span_table *spans = &choice->profile->spans;
+    if (!span_table_has_every_event(spans))
+        return;
+    struct map placed = {0}; /* by id */
+    ARRAY_EACH (event, spans->events)
+        if (event->kind == SPAN_SLICE && named[event->operation])
+            map_put(&placed, event->id)->number = 1;
+    int64_t count = 0;
+    for (uint32_t i = 0; i < spans->events.count; i++) {
+        const struct span_event *event = &spans->events.items[i];
+        count += choice->events[i] && named[event->operation] &&
+                 (event->kind == SPAN_ADDED ||
+                  (event->kind == SPAN_ASYNC && !map_find(&placed, event->id)));
+    }
+    map_deinit(&placed);
+    if (count > 0)
+        warn(choice,
+             "--span finds no samples of its own in calls that were added, or were async and "
+             "never entered: %s. In Python, put @profile on a function that awaits or yields",
+             format_count(count).text);
+}
+
 struct error *span_choice_init(struct span_choice *choice, const struct profile *profile,
                                const struct filter *filter, const struct matches *matches)
 {
@@ -158,7 +182,7 @@ struct error *span_choice_init(struct span_choice *choice, const struct profile 
                                    .operations = must_calloc(spans->operations.count, sizeof(bool)),
                                    .events = must_calloc(spans->events.count, sizeof(bool))};
     if (filter->spans.count && span_table_is_empty(spans) && !filter->allow_empty)
-        return error_context(profile_no_spans_error(), "--span");
+        return error_context(profile_no_spans_error(profile), "--span");
     AUTO_FREE bool *named = must_calloc(spans->operations.count, sizeof *named);
     for (uint32_t i = 0; i < filter->spans.count; i++)
         TRY(mark_named(choice, filter->spans.items[i], named));
@@ -172,6 +196,7 @@ struct error *span_choice_init(struct span_choice *choice, const struct profile 
     if (!filter->spans.count || profile_is_of_spans(profile))
         return NULL;
     find_stretches(choice);
+    warn_of_unplaced(choice, named);
     if (spans->unjoined_events > 0)
         warn(choice, "--span may miss samples: of the calls that could hold one, %s had no event",
              format_count(spans->unjoined_events).text);
@@ -230,6 +255,13 @@ static int64_t *find_self_times(const struct span_choice *choice)
         /* What is left out for want of a certain parent stays that parent's own time. */
         if (parent != NO_SPAN_EVENT && (choice->events[id] || !choice->events[parent]))
             times[parent] = MAX(times[parent] - times[id], 0);
+    }
+    /* Nested calls that have no event are no time of its own either. */
+    if (span_table_has_every_event(spans))
+        return times;
+    for (uint32_t i = 0; i < spans->events.count; i++) {
+        const struct span_event *event = &spans->events.items[i];
+        times[i] = MIN(times[i], MAX(event->duration - event->nested_time, 0));
     }
     return times;
 }

@@ -13,3 +13,6 @@
 
 /* Starts the note that says which of the daemon's windows a profile is. It is no warning. */
 #define NOTE_OF_WINDOWS "Merged from "
+
+/* Begins a note which says that the totals of spans are too low. */
+#define NOTE_OF_LOST_SPANS "Some spans are not counted"

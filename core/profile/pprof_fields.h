@@ -115,6 +115,7 @@ enum totals_field {
     TOTALS_UNCLOSED,
     TOTALS_UNCLOSED_TIME,
     TOTALS_HISTOGRAM,
+    TOTALS_UNCLOSED_LONGEST,
 };
 
 enum events_field {
@@ -131,6 +132,7 @@ enum events_field {
     EVENTS_ID,
     EVENTS_FIELD_COUNT,
     EVENTS_FIELD,
+    EVENTS_NESTED,
 };
 
 enum metadata_field { METADATA_KEY = 1, METADATA_VALUE };

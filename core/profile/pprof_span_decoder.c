@@ -52,16 +52,17 @@ static void decode_totals(struct pprof_decoder *decoder, struct cursor message)
 {
     struct numbers numbers = read_numbers(decoder, message);
     uint32_t operation = find_operation(decoder, number(&numbers, TOTALS_OPERATION));
-    struct span_figures gain = {.count = amount(decoder, number(&numbers, TOTALS_COUNT)),
-                                .total = amount(decoder, number(&numbers, TOTALS_TOTAL)),
-                                .shortest = amount(decoder, number(&numbers, TOTALS_SHORTEST)),
-                                .longest = amount(decoder, number(&numbers, TOTALS_LONGEST)),
-                                .self = amount(decoder, number(&numbers, TOTALS_SELF)),
-                                .items = amount(decoder, number(&numbers, TOTALS_ITEMS)),
-                                .bytes = amount(decoder, number(&numbers, TOTALS_BYTES)),
-                                .unclosed = amount(decoder, number(&numbers, TOTALS_UNCLOSED)),
-                                .unclosed_time =
-                                    amount(decoder, number(&numbers, TOTALS_UNCLOSED_TIME))};
+    struct span_figures gain = {
+        .count = amount(decoder, number(&numbers, TOTALS_COUNT)),
+        .total = amount(decoder, number(&numbers, TOTALS_TOTAL)),
+        .shortest = amount(decoder, number(&numbers, TOTALS_SHORTEST)),
+        .longest = amount(decoder, number(&numbers, TOTALS_LONGEST)),
+        .self = amount(decoder, number(&numbers, TOTALS_SELF)),
+        .items = amount(decoder, number(&numbers, TOTALS_ITEMS)),
+        .bytes = amount(decoder, number(&numbers, TOTALS_BYTES)),
+        .unclosed = amount(decoder, number(&numbers, TOTALS_UNCLOSED)),
+        .unclosed_time = amount(decoder, number(&numbers, TOTALS_UNCLOSED_TIME)),
+        .unclosed_longest = amount(decoder, number(&numbers, TOTALS_UNCLOSED_LONGEST))};
     if (gain.shortest > gain.longest)
         fail(decoder, pprof_damage_error("a span's shortest call is longer than its longest"));
     if (decoder->error)
@@ -108,9 +109,9 @@ static void decode_events(struct pprof_decoder *decoder, struct cursor message)
         .execution = (uint16_t)number(&numbers, EVENTS_EXECUTION),
         .kind = choice(&numbers, EVENTS_KIND, SPAN_ADDED),
         .unclosed = number(&numbers, EVENTS_UNCLOSED)};
-    struct cursor lists[EVENTS_FIELD + 1] = {0};
+    struct cursor lists[EVENTS_NESTED + 1] = {0};
     for (struct wire_field field; wire_next(&message, &field);)
-        if (field.number >= EVENTS_START && field.number <= EVENTS_FIELD)
+        if (field.number >= EVENTS_START && field.number <= EVENTS_NESTED)
             lists[field.number] = field.bytes;
 
     for (uint64_t end = 0; lists[EVENTS_START].left > 0 && !decoder->error;) {
@@ -122,6 +123,7 @@ static void decode_events(struct pprof_decoder *decoder, struct cursor message)
             fail(decoder, pprof_damage_error("a span's time is out of range"));
         event.items = amount(decoder, take(&lists[EVENTS_ITEMS]));
         event.bytes = amount(decoder, take(&lists[EVENTS_BYTES]));
+        event.nested_time = amount(decoder, take(&lists[EVENTS_NESTED]));
         event.id = take(&lists[EVENTS_ID]);
         event.first_field = spans->fields.count;
         read_fields(decoder, &lists[EVENTS_FIELD], take(&lists[EVENTS_FIELD_COUNT]));

@@ -91,6 +91,8 @@ static void add_totals(struct pprof_span_writer *writer, struct buffer *out)
         add_gain(out, TOTALS_UNCLOSED, now->unclosed, &written->unclosed);
         add_gain(out, TOTALS_UNCLOSED_TIME, now->unclosed_time, &written->unclosed_time);
         add_histogram(out, now, written);
+        wire_add_number(out, TOTALS_UNCLOSED_LONGEST,
+                        (uint64_t)(written->unclosed_longest = now->unclosed_longest));
         wire_end(out, begun);
     }
 }
@@ -120,6 +122,8 @@ static uint64_t list_entry(const struct span_event *event, enum events_field lis
         return (uint64_t)event->items;
     case EVENTS_BYTES:
         return (uint64_t)event->bytes;
+    case EVENTS_NESTED:
+        return (uint64_t)event->nested_time;
     case EVENTS_ID:
         return event->id;
     default:
@@ -179,6 +183,7 @@ static void add_alike_events(struct pprof_span_writer *writer, struct buffer *ou
         add_list(out, events, list);
     if (add_list(out, events, EVENTS_FIELD_COUNT))
         add_fields(writer, out, events);
+    add_list(out, events, EVENTS_NESTED);
     wire_end(out, begun);
 }
 

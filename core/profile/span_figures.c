@@ -52,6 +52,8 @@ void span_figures_add(struct span_figures *figures, const struct span_figures *m
     figures->bytes = span_sum(figures->bytes, more->bytes);
     figures->unclosed = span_sum(figures->unclosed, more->unclosed);
     figures->unclosed_time = span_sum(figures->unclosed_time, more->unclosed_time);
+    int64_t longest = more->unclosed_longest ?: more->unclosed_time / MAX(more->unclosed, 1);
+    figures->unclosed_longest = MAX(figures->unclosed_longest, longest);
     ARRAY_EACH (bucket, more->buckets)
         span_figures_add_to_bucket(figures, bucket->index, bucket->count);
 }

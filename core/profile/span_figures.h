@@ -20,6 +20,7 @@ struct span_figures {
     int64_t self;                            /* the total, less the time in nested spans */
     int64_t items, bytes;
     int64_t unclosed, unclosed_time;   /* calls that never finished, and how long they were seen */
+    int64_t unclosed_longest;          /* one was open at least this long; adding keeps it up */
     ARRAY(struct span_bucket) buckets; /* those in use, in order */
 };
 

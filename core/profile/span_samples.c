@@ -189,8 +189,12 @@ struct error *profile_turn_to_spans(struct profile **profile, bool with_ticks)
     return error;
 }
 
-struct error *profile_no_spans_error(void)
+struct error *profile_no_spans_error(const struct profile *profile)
 {
+    ARRAY_EACH (id, profile->notes)
+        if (strcasestr(profile_text(profile, *id), "spans are"))
+            return error_remedy(error_new("this input has no spans"), "%s",
+                                profile_text(profile, *id));
     return error_remedy(error_new("this input has no spans"),
                         "give a Chrome trace, or a run of a program that names spans with "
                         "flamefold's library");

@@ -14,4 +14,4 @@ MUST_CHECK struct error *span_samples_add(struct profile *profile, bool with_tic
 MUST_CHECK struct error *profile_turn_to_spans(struct profile **profile, bool with_ticks);
 
 /* For what needs spans, of an input that has none. */
-NEVER_NULL struct error *profile_no_spans_error(void);
+NEVER_NULL struct error *profile_no_spans_error(const struct profile *profile);

@@ -6,7 +6,7 @@
 
 #define NOTE_OF_UNCOUNTED_SPANS                                                                    \
     "Not every span was kept as an event, and under these filters only those that were are "       \
-    "counted."
+    "counted. They favour the slow calls."
 
 struct span_row {
     const char *name;   /* belongs to the profile */

@@ -352,7 +352,7 @@ struct error *inputs_read(char *const *operands, uint32_t count,
     for (uint32_t i = 1; i < count && !error; i++)
         error = merge_operand(operands[i], options, needs_ticks, profile);
     if (!error && profile && options->filters.shows_spans && span_table_is_empty(&profile->spans))
-        error = profile_no_spans_error();
+        error = profile_no_spans_error(profile);
     if (!error && profile && symbol_settings_given(&options->symbols))
         name_afresh(profile, &options->symbols);
     if (!error && profile && filter_is_set(&filter))

@@ -59,7 +59,7 @@ static struct error *syntax_error(const struct reader *reader)
                               : error_new("%s", parser->problem);
     return error_remedy(blame_line(reader->path, parser->problem_mark.line + 1, error),
                         "this is not valid YAML: check the indentation, put a space after each "
-                        "colon, and quote text that has signs such as : # * [ {");
+                        "colon, and quote text that has signs such as : # * > [ {");
 }
 
 static struct error *advance(struct reader *reader)

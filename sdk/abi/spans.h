@@ -10,7 +10,8 @@
  * SPAN_VARIABLE. On loading, the library sets `recorder` and `invitation` from that and `recording`
  * to 1, connects, sends one struct span_greeting with the memfd as SCM_RIGHTS, and closes. It never
  * waits, so the recorder wants a long backlog, and accepts once more after the program has ended.
- * SO_PEERCRED gives the pid. If any step fails, the library sets `recording` and `recorder` to 0.
+ * SO_PEERCRED gives the pid. One that could make no memfd greets without one. If any step fails,
+ * the library sets `recording` and `recorder` to 0.
  *
  * Attaching. The recorder opens each /proc/PID/fd/N that links to "/memfd:flamefold-spans
  * (deleted)". Where the program has closed it, root finds it in /proc/PID/map_files. To find a
@@ -149,7 +150,8 @@ struct span_record {
     int32_t tid;
     uint32_t operation, reserved;
     int64_t start, duration, items, bytes;
-    uint64_t id; /* of an async span and its slices, within this memory; else 0 */
+    int64_t nested; /* the time in spans within it */
+    uint64_t id;    /* of an async span and its slices, within this memory; else 0 */
 };
 
 /* A span that has begun. It is taken away just before it is added to the totals, so it is never

@@ -125,6 +125,10 @@ size_t flamefold_group_list(flamefold_group group, const char *prefix, flamefold
                             size_t capacity);
 /* The table, as snprintf would store it. Returns its whole length. */
 size_t flamefold_group_format(flamefold_group group, const char *prefix, char *text, size_t size);
+/* For a process that is about to call _exit: saves what FLAMEFOLD_SPANS asks for, if anything. */
+void flamefold_save_as_at_exit(void);
+/* Says that an async span has run on this thread, without a break, since it began. */
+void flamefold_ran_here(flamefold_span span);
 
 /* Points to a word that is not 0 while spans are on. Read both atomically. */
 extern const uint32_t *flamefold_switch;

@@ -2,7 +2,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(span_code OBJECT ${sources})
 target_link_libraries(span_code PRIVATE sdk_flags)
-target_compile_options(span_code PRIVATE -fno-semantic-interposition -fno-plt)
+target_compile_options(span_code PRIVATE -fno-semantic-interposition -fno-plt -mprfchw)
 set_target_properties(span_code PROPERTIES POSITION_INDEPENDENT_CODE ON
   UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 EXPORT_COMPILE_COMMANDS OFF)
 

@@ -91,7 +91,7 @@ flamefold_span flamefold_span_begin_async(flamefold_group group, const char *nam
     if (!thread)
         return 0;
     if (parent == FLAMEFOLD_CURRENT)
-        parent = thread->depth ? thread->stack[thread->depth - 1].call.span : 0;
+        parent = thread->top->call.span;
     uint32_t operation = operation_find(operation_of(thread, parent), group, name, length), index;
     flamefold_span span =
         operation && take_entry(thread, &index) ? open_entry(thread, index, operation, parent) : 0;
@@ -99,7 +99,7 @@ flamefold_span flamefold_span_begin_async(flamefold_group group, const char *nam
     return span;
 }
 
-__attribute__((noinline)) void async_add_nested_time(flamefold_span span, int64_t time)
+void async_add_nested_time(flamefold_span span, int64_t time)
 {
     struct async_span *async = async_lock(span);
     if (async) {
@@ -110,13 +110,11 @@ __attribute__((noinline)) void async_add_nested_time(flamefold_span span, int64_
 
 static void end_slice(struct thread *thread, const struct frame *slice, int64_t now)
 {
-    uint32_t depth = (uint32_t)(slice - thread->stack) + 1;
-    if (depth < thread->depth)
-        calls_abandon(thread, depth, now);
+    calls_abandon(thread, slice, now);
     calls_pop(thread, now, false);
 }
 
-__attribute__((noinline)) int64_t async_end(struct thread *thread, flamefold_span span, int64_t now)
+int64_t async_end(struct thread *thread, flamefold_span span, int64_t now)
 {
     const struct frame *slice = calls_find(thread, span);
     if (slice)
@@ -127,6 +125,7 @@ __attribute__((noinline)) int64_t async_end(struct thread *thread, flamefold_spa
     STORE(library.memory->async[index_of(span)].operation, 0);
     int64_t duration = now - async->call.start;
     flamefold_span parent = async->parent;
+    async->call.counters = totals_find_counters(thread->slot, async->call.operation);
     totals_add(thread, &async->call, duration, SPAN_RECORD_ASYNC, false);
     async->call.span = 0;
     pthread_mutex_unlock(&async->lock);
@@ -150,7 +149,7 @@ void flamefold_enter(flamefold_span span)
     if (slice)
         slice->reentries++;
     else if (operation)
-        calls_push(thread, operation, span);
+        calls_push_slice(thread, operation, span);
     thread_leave();
 }
 
@@ -164,5 +163,20 @@ void flamefold_exit(flamefold_span span)
         slice->reentries--;
     else if (slice)
         end_slice(thread, slice, flamefold_clock());
+    thread_leave();
+}
+
+void flamefold_ran_here(flamefold_span span)
+{
+    struct thread *thread = span & HANDLE_ASYNC ? thread_enter() : NULL;
+    if (!thread)
+        return;
+    struct async_span *async = async_lock(span);
+    if (async) {
+        struct call slice = {
+            .span = span, .operation = async->call.operation, .start = async->call.start};
+        pthread_mutex_unlock(&async->lock);
+        totals_add(thread, &slice, flamefold_clock() - slice.start, SPAN_RECORD_SLICE, false);
+    }
     thread_leave();
 }

@@ -1,8 +1,9 @@
 /* The stack of spans that are open on a thread. */
 #include "sdk/spans/library.h"
 
-/* All that these two call is inlined, but for what is rare. */
+/* A span's usual path is one straight function, which leaves all else to the general ones. */
 #define HOT __attribute__((flatten))
+#define GENERAL __attribute__((noinline))
 
 int64_t flamefold_clock(void)
 {
@@ -11,52 +12,69 @@ int64_t flamefold_clock(void)
     return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
 
-static uint32_t current_operation(const struct thread *thread)
-{
-    return thread->depth ? thread->stack[thread->depth - 1].call.operation : 0;
-}
-
 static void add_nested_time(struct thread *thread, int64_t time)
 {
-    struct call *parent = thread->depth ? &thread->stack[thread->depth - 1].call : NULL;
-    if (parent)
-        parent->nested_time = saturating_sum(parent->nested_time, time);
+    thread->top->call.nested_time = saturating_sum(thread->top->call.nested_time, time);
 }
 
-struct frame *calls_push(struct thread *thread, uint32_t operation, flamefold_span async)
+static bool has_room(const struct thread *thread)
 {
-    uint32_t depth = thread->depth;
-    if (!LIKELY(depth < SPAN_MAX_DEPTH)) {
-        if (!async)
-            count_loss(SPAN_LOST_TO_DEPTH);
-        return NULL;
-    }
-    struct frame *frame = &thread->stack[depth];
-    struct call *call = &frame->call;
-    uint64_t id = (++thread->serial << HANDLE_THREAD_BITS | thread->slot) << HANDLE_DEPTH_BITS;
-    call->span = async ?: library.generation | ((id | depth) & HANDLE_ID);
-    call->operation = operation;
-    call->field_bytes = frame->reentries = 0;
-    call->nested_time = call->items = call->bytes = 0;
-    thread->depth = depth + 1;
+    return thread->top != thread->stack + SPAN_MAX_DEPTH;
+}
 
-    struct span_open *open = &thread->shared->stack[depth];
+/* A recorder takes it for open once it has its start. */
+static struct frame *push(struct thread *thread, uint32_t operation, flamefold_span span,
+                          uint64_t id)
+{
+    struct span_open *open = thread->top->open + 1;
+    struct frame *frame = ++thread->top;
+    frame->open = open;
+    frame->call.span = span;
+    frame->call.operation = operation;
+    frame->call.field_bytes = 0;
+    frame->call.nested_time = frame->call.items = frame->call.bytes = 0;
     STORE(open->operation, operation);
     STORE(open->tid, thread->tid);
-    STORE(open->id, async & HANDLE_ID);
-    call->start = flamefold_clock();
-    STORE(open->start, call->start);
-    STORE(thread->shared->depth, depth + 1);
+    STORE(open->id, id);
     return frame;
+}
+
+static void start(struct thread *thread)
+{
+    int64_t now = flamefold_clock();
+    thread->top->call.start = now;
+    STORE(thread->top->open->start, now);
+    STORE(thread->shared->depth, LOAD(thread->shared->depth) + 1);
+}
+
+static flamefold_span begin(struct thread *thread, const struct recent_name *found)
+{
+    thread->last_handle += 1 << HANDLE_THREAD_BITS;
+    push(thread, found->operation, thread->last_handle, 0)->call.counters = found->counters;
+    start(thread);
+    return thread->last_handle;
+}
+
+void calls_push_slice(struct thread *thread, uint32_t operation, flamefold_span async)
+{
+    if (!has_room(thread))
+        return;
+    push(thread, operation, async, async & HANDLE_ID)->reentries = 0;
+    start(thread);
+}
+
+static const struct call *pop(struct thread *thread)
+{
+    STORE(thread->shared->depth, LOAD(thread->shared->depth) - 1);
+    return &(thread->top--)->call;
 }
 
 void calls_pop(struct thread *thread, int64_t now, bool unclosed)
 {
-    struct call *call = &thread->stack[--thread->depth].call;
-    STORE(thread->shared->depth, thread->depth);
+    const struct call *call = pop(thread);
     int64_t duration = now - call->start;
     bool is_slice = call->span & HANDLE_ASYNC;
-    if (LIKELY(!is_slice && !unclosed))
+    if (!is_slice && !unclosed)
         add_nested_time(thread, duration);
     else if (is_slice && call->nested_time > 0)
         async_add_nested_time(call->span, call->nested_time);
@@ -64,30 +82,52 @@ void calls_pop(struct thread *thread, int64_t now, bool unclosed)
                unclosed && !is_slice);
 }
 
-RARELY void calls_abandon(struct thread *thread, uint32_t depth, int64_t now)
+void calls_abandon(struct thread *thread, const struct frame *kept, int64_t now)
 {
-    while (thread->depth > depth)
+    while (thread->top > kept)
         calls_pop(thread, now, true);
 }
 
 struct frame *calls_find(struct thread *thread, flamefold_span span)
 {
-    for (uint32_t depth = thread->depth; depth-- > 0;)
-        if (LIKELY(thread->stack[depth].call.span == span))
-            return &thread->stack[depth];
+    for (struct frame *frame = thread->top; frame > thread->stack; frame--)
+        if (frame->call.span == span)
+            return frame;
     return NULL;
+}
+
+GENERAL static flamefold_span begin_any(flamefold_group group, const char *name, size_t length)
+{
+    struct thread *thread = thread_enter();
+    if (!thread)
+        return 0;
+    struct recent_name found = {.selection = LOAD(library.selection)};
+    found.operation = operation_find(thread->top->call.operation, group, name, length);
+    if (found.operation)
+        found.counters = totals_find_counters(thread->slot, found.operation);
+    operation_remember(thread, &found, group, name, length);
+    flamefold_span span = found.counters.own && has_room(thread) ? begin(thread, &found) : 0;
+    if (found.operation && !span)
+        count_loss(found.counters.own ? SPAN_LOST_TO_DEPTH : SPAN_LOST_TO_MEMORY);
+    thread_leave();
+    return span;
 }
 
 HOT flamefold_span flamefold_span_begin(flamefold_group group, const char *name, size_t length)
 {
-    struct thread *thread = flamefold_group_is_enabled(group) ? thread_enter() : NULL;
-    if (!thread)
+    if (!LIKELY(flamefold_group_is_enabled(group)))
         return 0;
-    uint32_t operation = operation_find(current_operation(thread), group, name, length);
-    struct frame *frame = operation ? calls_push(thread, operation, 0) : NULL;
-    flamefold_span span = frame ? frame->call.span : 0;
-    thread_leave();
-    return span;
+    struct thread *thread = thread_enter_quickly();
+    if (LIKELY(thread)) {
+        const struct recent_name *recent = operation_find_recent(thread, group, name, length);
+        if (LIKELY(recent && has_room(thread))) {
+            flamefold_span span = LIKELY(recent->operation) ? begin(thread, recent) : 0;
+            thread_leave();
+            return span;
+        }
+        thread_leave();
+    }
+    return begin_any(group, name, length);
 }
 
 /* One from before a fork belongs to the parent. */
@@ -96,22 +136,38 @@ static bool is_ours(flamefold_span span)
     return span && (span & HANDLE_GENERATION) == library.generation;
 }
 
-HOT int64_t flamefold_span_end(flamefold_span span)
+GENERAL static int64_t end_any(flamefold_span span)
 {
     struct thread *thread = is_ours(span) ? thread_enter() : NULL;
     if (!thread)
         return -1;
     int64_t now = flamefold_clock(), duration = -1;
-    struct frame *frame = span & HANDLE_ASYNC ? NULL : calls_find(thread, span);
-    if (LIKELY(frame)) {
-        uint32_t depth = (uint32_t)(frame - thread->stack) + 1;
-        if (!LIKELY(depth == thread->depth))
-            calls_abandon(thread, depth, now);
+    const struct frame *frame = span & HANDLE_ASYNC ? NULL : calls_find(thread, span);
+    if (frame) {
+        calls_abandon(thread, frame, now);
         duration = now - frame->call.start;
         calls_pop(thread, now, false);
     } else if (!(span & HANDLE_ASYNC) || (duration = async_end(thread, span, now)) < 0) {
         count_loss(SPAN_STRAY_ENDS);
     }
+    thread_leave();
+    return duration;
+}
+
+HOT int64_t flamefold_span_end(flamefold_span span)
+{
+    struct thread *thread = LIKELY(span - 1 < HANDLE_ASYNC - 1) ? thread_enter_quickly() : NULL;
+    if (!LIKELY(thread))
+        return end_any(span);
+    if (!LIKELY(thread->top->call.span == span)) {
+        thread_leave();
+        return end_any(span);
+    }
+    int64_t now = flamefold_clock();
+    const struct call *call = pop(thread);
+    int64_t duration = now > call->start ? now - call->start : 0;
+    add_nested_time(thread, duration);
+    totals_add_finished(thread, call, duration);
     thread_leave();
     return duration;
 }
@@ -131,9 +187,10 @@ void flamefold_span_add(flamefold_group group, const char *name, size_t length, 
     int64_t duration = duration_ns > 0 ? duration_ns : 0;
     struct call call = {.start = flamefold_clock() - duration,
                         .operation =
-                            operation_find(current_operation(thread), group, name, length)};
+                            operation_find(thread->top->call.operation, group, name, length)};
     add_counts(&call, items, bytes);
     if (call.operation) {
+        call.counters = totals_find_counters(thread->slot, call.operation);
         add_nested_time(thread, duration);
         totals_add(thread, &call, duration, SPAN_RECORD_ADDED, false);
     }

@@ -100,6 +100,8 @@ flamefold_group flamefold_group_open(void)
 
 void flamefold_group_close(flamefold_group group)
 {
+    if (library.log && group > 0 && group < MAX_GROUPS)
+        figures_retire(group);
     bool was_busy = library_lock();
     if (group < MAX_GROUPS)
         group_is_open[group] = false;
@@ -133,6 +135,14 @@ void flamefold_set_metadata(const char *key, const char *value)
         count_loss(SPAN_LOST_FIELDS);
     }
     library_unlock(was_busy);
+}
+
+struct span_metadata control_metadata(uint32_t index)
+{
+    bool was_busy = library_lock();
+    struct span_metadata entry = library.header->metadata[index];
+    library_unlock(was_busy);
+    return entry;
 }
 
 void flamefold_get_losses(flamefold_losses *losses)

@@ -14,9 +14,9 @@ static struct {
     _Alignas(64) _Atomic int64_t count;
 } log_drops[64]; /* several, so that threads do not fight over one */
 
-static inline size_t usable_room(size_t size, const struct span_record *record)
+static inline size_t usable_room(size_t size, int64_t duration)
 {
-    return record->duration >= SPAN_LONG_EVENT ? size : size / 4 * 3;
+    return duration >= SPAN_LONG_EVENT ? size : size / 4 * 3;
 }
 
 __attribute__((noinline)) static void copy_around(uint8_t *ring, size_t size, uint64_t position,
@@ -27,34 +27,62 @@ __attribute__((noinline)) static void copy_around(uint8_t *ring, size_t size, ui
     memcpy(ring, (const uint8_t *)bytes + first, count - first);
 }
 
-void events_add_to_ring(struct thread *thread, const struct span_record *record, const char *fields)
+static inline void describe(struct span_record *record, const struct ended_call *ended)
 {
+    const struct call *call = ended->call;
+    record->field_bytes = (uint16_t)call->field_bytes;
+    record->kind = ended->kind;
+    record->unclosed = ended->unclosed;
+    record->tid = ended->thread->tid;
+    record->operation = call->operation;
+    record->start = call->start;
+    record->duration = ended->duration;
+    record->items = call->items;
+    record->bytes = call->bytes;
+    record->nested = call->nested_time;
+    record->id = call->span & HANDLE_ASYNC ? call->span & HANDLE_ID : 0;
+}
+
+RARELY static void count_drop(struct span_thread *shared)
+{
+    uint64_t dropped = LOAD(shared->dropped_events);
+    STORE(shared->dropped_events, dropped + 1);
+    if (dropped % DROPS_BETWEEN_CHECKS == 0)
+        memory_check_recorder();
+}
+
+void events_add_to_ring(struct ended_call ended)
+{
+    struct thread *thread = ended.thread;
     struct span_thread *shared = thread->shared;
-    size_t size = span_ring_size(thread->slot), needed = span_record_size(record->field_bytes);
+    uint32_t field_bytes = ended.call->field_bytes;
+    size_t size = thread->ring_size, needed = span_record_size(field_bytes);
     uint64_t head = LOAD(shared->head);
-    if (!LIKELY(head - LOAD(shared->tail) + needed <= usable_room(size, record))) {
-        uint64_t dropped = LOAD(shared->dropped_events);
-        STORE(shared->dropped_events, dropped + 1);
-        if (dropped % DROPS_BETWEEN_CHECKS == 0)
-            memory_check_recorder();
+    if (!LIKELY(head - LOAD(shared->tail) + needed <= usable_room(size, ended.duration))) {
+        count_drop(shared);
         return;
     }
-    uint8_t *ring = span_ring(library.memory, thread->slot);
+    uint8_t *ring = thread->ring;
     size_t at = head & (size - 1);
-    if (LIKELY(at + sizeof *record <= size))
-        memcpy(ring + at, record, sizeof *record);
-    else
-        copy_around(ring, size, head, record, sizeof *record);
-    if (record->field_bytes)
-        copy_around(ring, size, head + sizeof *record, fields, record->field_bytes);
+    if (LIKELY(at + sizeof(struct span_record) <= size)) {
+        describe((struct span_record *)(ring + at), &ended);
+    } else {
+        struct span_record record = {0};
+        describe(&record, &ended);
+        copy_around(ring, size, head, &record, sizeof record);
+    }
+    if (field_bytes)
+        copy_around(ring, size, head + sizeof(struct span_record), ended.call->fields, field_bytes);
     STORE(shared->head, head + needed);
+    /* What lies ahead was last in the recorder's cache. */
+    __builtin_prefetch(ring + ((at + 512) & (size - 1)), 1);
 }
 
 static bool log_has_room(const struct span_record *record)
 {
     enum { ROOM_FOR_A_NAME = 128 };
     return LOAD(log_used) + span_record_size(record->field_bytes) + ROOM_FOR_A_NAME <=
-           usable_room(EVENT_LOG_BYTES, record);
+           usable_room(EVENT_LOG_BYTES, record->duration);
 }
 
 static void append_to_log(const struct span_record *record, const char *fields)
@@ -76,9 +104,11 @@ static void log_thread_name(struct thread *thread)
     thread->named_in_log = log_number;
 }
 
-__attribute__((noinline)) void
-events_add_to_log(struct thread *thread, const struct span_record *record, const char *fields)
+__attribute__((noinline)) void events_add_to_log(struct ended_call ended)
 {
+    struct thread *thread = ended.thread;
+    struct span_record described = {0}, *record = &described;
+    describe(record, &ended);
     bool kept = log_has_room(record);
     if (kept) {
         pthread_mutex_lock(&log_writing);
@@ -86,7 +116,7 @@ events_add_to_log(struct thread *thread, const struct span_record *record, const
         if (kept && thread->named_in_log != log_number)
             log_thread_name(thread);
         if (kept)
-            append_to_log(record, fields);
+            append_to_log(record, ended.call->fields);
         pthread_mutex_unlock(&log_writing);
     }
     if (!kept)
@@ -96,6 +126,7 @@ events_add_to_log(struct thread *thread, const struct span_record *record, const
 void events_clear_log(void)
 {
     pthread_mutex_lock(&log_reading);
+    figures_forget_retired();
     bool was_busy = library_lock();
     pthread_mutex_lock(&log_writing);
     log_used = 0;

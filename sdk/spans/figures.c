@@ -9,6 +9,8 @@ struct listed_cell {
     uint32_t cell, operation;
 };
 
+static struct tally **retired; /* by operation */
+
 struct store *figures_store(void)
 {
     bool was_busy = library_lock();
@@ -34,24 +36,36 @@ static int compare_by_name(const void *a, const void *b)
                   name_of(((const struct listed_cell *)b)->operation));
 }
 
+static void add_figures(int64_t *sums, const int64_t *figures)
+{
+    for (int i = SPAN_FIGURE_COUNT; i < SPAN_FIGURE_LAST_BUCKET; i++) {
+        if (i == SPAN_FIGURE_SHORTEST && figures[SPAN_FIGURE_COUNT] > 0)
+            sums[i] = figures[i] < sums[i] ? figures[i] : sums[i];
+        else if (i == SPAN_FIGURE_LONGEST)
+            sums[i] = figures[i] > sums[i] ? figures[i] : sums[i];
+        else if (i != SPAN_FIGURE_SHORTEST)
+            sums[i] = saturating_sum(sums[i], figures[i]);
+    }
+}
+
+static void add_tally(struct tally *sum, const struct tally *more)
+{
+    add_figures(sum->figures, more->figures);
+    for (int i = 0; i < SPAN_HISTOGRAM_BUCKETS; i++)
+        sum->histogram[i] += more->histogram[i];
+}
+
 static void add_cell_to_tally(struct tally *tally, const struct store *store,
                               struct listed_cell listed)
 {
     const struct span_cell *cell = &store->totals.cells[listed.cell];
-    int64_t figures[SPAN_FIGURES], *sums = tally->figures;
+    int64_t figures[SPAN_FIGURES];
     while (!span_cell_read(cell, figures))
         sched_yield();
     if (figures[SPAN_FIGURE_EPOCH] !=
         library.group_epochs[store->operations[listed.operation].group])
         return;
-    for (int i = SPAN_FIGURE_COUNT; i < SPAN_FIGURE_LAST_BUCKET; i++) {
-        if (i == SPAN_FIGURE_SHORTEST)
-            sums[i] = figures[i] < sums[i] ? figures[i] : sums[i];
-        else if (i == SPAN_FIGURE_LONGEST)
-            sums[i] = figures[i] > sums[i] ? figures[i] : sums[i];
-        else
-            sums[i] = saturating_sum(sums[i], figures[i]);
-    }
+    add_figures(tally->figures, figures);
     for (int i = 0; i < SPAN_CELL_ROWS; i++) {
         uint32_t row = cell->rows[i];
         for (int j = 0; row && j < SPAN_ROW_BUCKETS; j++)
@@ -69,8 +83,8 @@ static size_t list_cells(const struct store *store, const struct tally_request *
         if (store->totals.cells[cell].version == 0)
             continue;
         uint32_t operation = store->totals.cells[cell].operation;
-        if (request->by_operation || (store->operations[operation].group == request->group &&
-                                      strncmp(name_of(operation), prefix, strlen(prefix)) == 0))
+        if (request->is_for_file || (store->operations[operation].group == request->group &&
+                                     strncmp(name_of(operation), prefix, strlen(prefix)) == 0))
             cells[count++] = (struct listed_cell){cell, operation};
     }
     return count;
@@ -96,6 +110,8 @@ bool figures_visit(const struct tally_request *request)
                                 .figures[SPAN_FIGURE_SHORTEST] = INT64_MAX};
         for (; next < count && compare(&cells[first], &cells[next]) == 0; next++)
             add_cell_to_tally(tally, store, cells[next]);
+        if (request->is_for_file && retired && retired[tally->operation])
+            add_tally(tally, retired[tally->operation]);
         if (tally->figures[SPAN_FIGURE_COUNT] == 0)
             tally->figures[SPAN_FIGURE_SHORTEST] = 0;
         if (tally->figures[SPAN_FIGURE_COUNT] > 0 || tally->figures[SPAN_FIGURE_UNCLOSED] > 0)
@@ -104,6 +120,39 @@ bool figures_visit(const struct tally_request *request)
     free(cells);
     free(tally);
     return has_memory;
+}
+
+static void retire_tally(void *unused, const struct tally *tally)
+{
+    (void)unused;
+    struct tally **kept = &retired[tally->operation];
+    if (!*kept && (*kept = calloc(1, sizeof **kept)))
+        (*kept)->figures[SPAN_FIGURE_SHORTEST] = INT64_MAX;
+    if (*kept)
+        add_tally(*kept, tally);
+    else
+        count_loss(SPAN_LOST_TO_MEMORY);
+}
+
+void figures_retire(flamefold_group group)
+{
+    int saved_errno = errno;
+    events_hold_log();
+    retired = retired ?: calloc(SPAN_MAX_OPERATIONS, sizeof *retired);
+    if (!retired || !figures_visit(&(struct tally_request){
+                        .by_operation = true, .group = group, .visit = retire_tally}))
+        count_loss(SPAN_LOST_TO_MEMORY);
+    flamefold_group_reset(group);
+    events_release_log();
+    errno = saved_errno;
+}
+
+void figures_forget_retired(void)
+{
+    for (int i = 0; retired && i < SPAN_MAX_OPERATIONS; i++)
+        free(retired[i]);
+    free(retired);
+    retired = NULL;
 }
 
 static int64_t percentile(const struct tally *tally, uint64_t percent)

@@ -12,35 +12,56 @@
 #define LOAD(word) atomic_load_explicit(&(word), memory_order_acquire)
 #define STORE(word, value) atomic_store_explicit(&(word), (value), memory_order_release)
 
-enum { MAX_GROUPS = 1024, SPARE_ASYNC = 8, EVENT_LOG_BYTES = 32 << 20 };
+enum { MAX_GROUPS = 1024, SPARE_ASYNC = 8, RECENT_NAMES = 64, EVENT_LOG_BYTES = 32 << 20 };
 
 /* A handle: whether it is async, the number of forks behind it, a serial number and its place. */
 #define HANDLE_ASYNC (UINT64_C(1) << 62)
 #define HANDLE_GENERATION (UINT64_C(0x3f) << 56)
 #define HANDLE_ID ((UINT64_C(1) << 56) - 1)
-enum { HANDLE_DEPTH_BITS = 7, HANDLE_THREAD_BITS = 11, HANDLE_ASYNC_BITS = 15 };
+enum { HANDLE_THREAD_BITS = 11, HANDLE_ASYNC_BITS = 15 };
+
+/* Where one thread counts one operation. The cells are NULL where there is no room for them. */
+struct counters {
+    struct span_cell *own, *shared;
+    const _Atomic uint32_t *epoch; /* of its group */
+};
 
 struct call {
     flamefold_span span;
     uint32_t operation, field_bytes;
+    struct counters counters;
     int64_t start, nested_time, items, bytes;
     char fields[SPAN_MAX_FIELD_BYTES];
 };
 
 struct frame {
-    uint32_t reentries; /* of a slice */
-    struct call call;   /* with an async handle, it is a slice */
+    struct span_open *open; /* what a recorder sees of it */
+    uint32_t reentries;     /* of a slice */
+    struct call call;       /* with an async handle, it is a slice */
 };
 
+/* A name that this thread has used lately, by its address. Its text may have changed since. */
+struct recent_name {
+    _Alignas(64) uint64_t key; /* of its parent, group and length */
+    uint32_t selection, operation;
+    struct counters counters;
+    char text[88];
+};
+
+/* Cleared by any kind of fork. */
 struct thread {
-    bool in_use;
-    uint32_t slot, depth;
-    int32_t tid;
-    uint64_t serial;
+    struct frame *top; /* stack[0] stands for no span */
+    flamefold_span last_handle;
     struct span_thread *shared;
+    uint8_t *ring;
+    size_t ring_size;
+    uint32_t slot;
+    int32_t tid;
+    bool in_use;
     uint32_t named_in_log; /* the log's number, once that has this thread's name */
     uint32_t spare_count, spare_async[SPARE_ASYNC];
-    struct frame stack[SPAN_MAX_DEPTH];
+    struct recent_name recent[RECENT_NAMES];
+    struct frame stack[1 + SPAN_MAX_DEPTH];
 };
 
 struct operation {
@@ -89,6 +110,7 @@ extern struct library {
 extern THREAD_LOCAL struct local {
     struct thread *thread;
     volatile bool busy; /* in the library, which a signal's handler must then keep out of */
+    bool may_hold_lock; /* as it exits, from a handler that did interrupt the library */
 } local;
 
 static inline void count_loss(enum span_loss kind)
@@ -123,10 +145,12 @@ bool memory_map_rest(void);
 void *memory_map_private(size_t size);
 /* In the child of a fork. */
 void memory_replace(void);
+void memory_close_file(void);
 void memory_check_recorder(void);
 
 /* control.c */
 void control_update_switch(void);
+struct span_metadata control_metadata(uint32_t index);
 /* Under the lock. */
 bool control_selects(const char *name, size_t length);
 
@@ -142,6 +166,17 @@ static inline void thread_leave(void)
     local.busy = false;
 }
 
+/* For the usual case alone: NULL wherever there is anything to see to. */
+static inline struct thread *thread_enter_quickly(void)
+{
+    struct thread *thread = local.thread;
+    if (!LIKELY(thread && !local.busy && thread->top))
+        return NULL;
+    local.busy = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    return thread;
+}
+
 static inline struct thread *thread_enter(void)
 {
     if (!LIKELY(!local.busy)) {
@@ -151,7 +186,7 @@ static inline struct thread *thread_enter(void)
     local.busy = true;
     atomic_signal_fence(memory_order_seq_cst);
     struct thread *thread =
-        LIKELY(local.thread && library.store->is_live) ? local.thread : thread_claim();
+        LIKELY(local.thread && local.thread->top) ? local.thread : thread_claim();
     if (!thread)
         thread_leave();
     return thread;
@@ -159,13 +194,18 @@ static inline struct thread *thread_enter(void)
 
 /* operations.c. Returns 0 for a name that is not selected, or for which there is no room. */
 uint32_t operation_find(uint32_t parent, flamefold_group group, const char *name, size_t length);
+/* These two are for a name that may be used again. The first fails unless it was, lately. */
+const struct recent_name *operation_find_recent(const struct thread *thread, flamefold_group group,
+                                                const char *name, size_t length);
+void operation_remember(struct thread *thread, struct recent_name *found, flamefold_group group,
+                        const char *name, size_t length);
 
 /* calls.c */
-/* Ends the spans and slices above this depth as unclosed. */
-void calls_abandon(struct thread *thread, uint32_t depth, int64_t now);
+/* Ends the spans and slices above this frame as unclosed. */
+void calls_abandon(struct thread *thread, const struct frame *kept, int64_t now);
 /* The frame of a span or slice that is open on this thread, or NULL. */
 struct frame *calls_find(struct thread *thread, flamefold_span span);
-struct frame *calls_push(struct thread *thread, uint32_t operation, flamefold_span async);
+void calls_push_slice(struct thread *thread, uint32_t operation, flamefold_span async);
 void calls_pop(struct thread *thread, int64_t now, bool unclosed);
 
 /* async.c */
@@ -174,15 +214,27 @@ struct async_span *async_lock(flamefold_span span);
 int64_t async_end(struct thread *thread, flamefold_span span, int64_t now);
 void async_add_nested_time(flamefold_span span, int64_t time);
 
-/* totals.c. Counts the call, unless it is a slice, and keeps its event. */
+/* totals.c */
+struct counters totals_find_counters(uint32_t slot, uint32_t operation);
+/* Counts the call, unless it is a slice, and keeps its event. */
 void totals_add(struct thread *thread, const struct call *call, int64_t duration, uint8_t kind,
                 bool unclosed);
 
+/* The same for a plain call that has finished, and has cells. */
+void totals_add_finished(struct thread *thread, const struct call *call, int64_t duration);
+
 /* events.c */
 enum { RECORD_THREAD_NAME = 255 }; /* in the log alone; the name is in the place of its fields */
-void events_add_to_ring(struct thread *thread, const struct span_record *record,
-                        const char *fields);
-void events_add_to_log(struct thread *thread, const struct span_record *record, const char *fields);
+struct ended_call {
+    struct thread *thread;
+    const struct call *call;
+    int64_t duration;
+    uint8_t kind;
+    bool unclosed;
+};
+
+void events_add_to_ring(struct ended_call ended);
+void events_add_to_log(struct ended_call ended);
 void events_clear_log(void);
 void events_forget_log(void);
 /* Returns how many bytes it has. Until the release, they are not cleared. */
@@ -198,7 +250,8 @@ struct tally {
 };
 
 struct tally_request {
-    bool by_operation; /* of every group, in order; else by name, of this group and prefix */
+    bool by_operation; /* in order; else by name */
+    bool is_for_file;  /* of every group, closed ones too; else of this group and prefix */
     flamefold_group group;
     const char *prefix;
     void (*visit)(void *context, const struct tally *tally);
@@ -207,5 +260,9 @@ struct tally_request {
 
 /* Fails without memory. */
 bool figures_visit(const struct tally_request *request);
+/* Keeps for the saved file the figures of a group that is being closed. */
+void figures_retire(flamefold_group group);
+/* With the log held. */
+void figures_forget_retired(void);
 /* NULL before the first span. */
 struct store *figures_store(void);

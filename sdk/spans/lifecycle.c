@@ -12,19 +12,22 @@ THREAD_LOCAL struct local local;
 
 static pthread_mutex_t rare_work = PTHREAD_MUTEX_INITIALIZER;
 static char saved_path[PATH_MAX]; /* from FLAMEFOLD_SPANS */
+static bool is_path_ours;
 static pid_t first_pid;
 
 bool library_lock(void)
 {
     bool was_busy = local.busy;
     local.busy = true;
-    pthread_mutex_lock(&rare_work);
+    if (!local.may_hold_lock)
+        pthread_mutex_lock(&rare_work);
     return was_busy;
 }
 
 void library_unlock(bool was_busy)
 {
-    pthread_mutex_unlock(&rare_work);
+    if (!local.may_hold_lock)
+        pthread_mutex_unlock(&rare_work);
     local.busy = was_busy;
 }
 
@@ -77,8 +80,10 @@ __attribute__((constructor(101))) static void load(void)
     if (!flamefold_select(secure_getenv("FLAMEFOLD_SELECT")))
         fprintf(stderr, "flamefold: FLAMEFOLD_SELECT is too long, so every span is timed\n");
     const char *path = secure_getenv("FLAMEFOLD_SPANS");
-    if (path && *path) {
-        remember_path(path);
+    /* People take it for a switch. */
+    if (path && *path && strcmp(path, "0") != 0) {
+        is_path_ours = strcmp(path, "1") == 0;
+        remember_path(is_path_ours ? "flamefold-spans-%p.json" : path);
         library.log = memory_map_private(EVENT_LOG_BYTES);
         flamefold_enable();
     }
@@ -99,9 +104,8 @@ static void name_saved_file(char *path, size_t size)
         snprintf(path, size, "%s", saved_path);
 }
 
-__attribute__((destructor(101))) static void unload(void)
+void flamefold_save_as_at_exit(void)
 {
-    threads_stop();
     /* A helper that the program starts must not replace the file with an empty one. */
     if (!saved_path[0] || !figures_store())
         return;
@@ -111,6 +115,19 @@ __attribute__((destructor(101))) static void unload(void)
     if (code)
         fprintf(stderr, "flamefold: cannot save the spans in %s: %s\n  change FLAMEFOLD_SPANS\n",
                 path, strerror(code));
+    else if (is_path_ours)
+        fprintf(stderr, "flamefold: the spans are in %s\n", path);
+}
+
+/* The memory stays, since at an exit other threads may still be using it. */
+__attribute__((destructor(101))) static void unload(void)
+{
+    local.may_hold_lock = local.busy;
+    threads_stop();
+    flamefold_save_as_at_exit();
+    bool was_busy = library_lock();
+    memory_close_file();
+    library_unlock(was_busy);
 }
 
 uint32_t flamefold_abi_version(void)

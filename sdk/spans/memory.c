@@ -18,15 +18,24 @@ static int memory_fd = -1;
 static struct stat memory_file;
 static bool header_is_mapped, header_is_shared;
 
-void *memory_map_private(size_t size)
+/* After mlockall, a mapping that could be used at once would be made resident, all of it. */
+static void *make_usable(void *bytes, size_t size)
 {
-    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (bytes == MAP_FAILED)
         return NULL;
+    munlock(bytes, size);
     madvise(bytes, size, MADV_NOHUGEPAGE);
     madvise(bytes, size, MADV_DONTDUMP);
-    return bytes;
+    if (mprotect(bytes, size, PROT_READ | PROT_WRITE) == 0)
+        return bytes;
+    munmap(bytes, size);
+    return NULL;
+}
+
+void *memory_map_private(size_t size)
+{
+    return make_usable(
+        mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0), size);
 }
 
 /* The program may have closed it, and given its number to another file. */
@@ -84,6 +93,8 @@ static bool greet(const struct span_invitation *invitation)
     *rights = (struct cmsghdr){
         .cmsg_len = CMSG_LEN(sizeof memory_fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     memcpy(CMSG_DATA(rights), &memory_fd, sizeof memory_fd);
+    if (!header_is_shared)
+        message.msg_controllen = 0;
 
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0)
@@ -142,7 +153,7 @@ void memory_create(const struct span_header *parent)
     }
     header->recording = header->last_recording = header->recorder != 0;
     header->magic = SPAN_MAGIC;
-    if (header->recording && !(header_is_shared && greet(&header->invitation))) {
+    if (header->recording && !(greet(&header->invitation) && header_is_shared)) {
         header->recording = 0;
         header->recorder = 0;
     }
@@ -153,13 +164,17 @@ void memory_create(const struct span_header *parent)
 static void *map_whole_file(void)
 {
     size_t size = sizeof(struct span_memory);
-    void *bytes = fd_is_still_ours()
-                      ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, memory_fd, 0)
-                      : mremap(library.header, 0, size, MREMAP_MAYMOVE);
-    if (bytes == MAP_FAILED)
-        return NULL;
-    madvise(bytes, size, MADV_DONTDUMP);
-    return bytes;
+    if (fd_is_still_ours())
+        return make_usable(mmap(NULL, size, PROT_NONE, MAP_SHARED, memory_fd, 0), size);
+    munlock(library.header, HEADER_BYTES);
+    return make_usable(mremap(library.header, 0, size, MREMAP_MAYMOVE), size);
+}
+
+void memory_close_file(void)
+{
+    if (fd_is_still_ours())
+        close(memory_fd);
+    memory_fd = -1;
 }
 
 bool memory_map_rest(void)
@@ -190,8 +205,7 @@ void memory_replace(void)
         munmap(library.memory, sizeof *library.memory);
     library.store = NULL;
     library.memory = NULL;
-    if (fd_is_still_ours())
-        close(memory_fd);
+    memory_close_file();
     struct span_header *parent = library.header;
     bool was_mapped = header_is_mapped;
     memory_create(parent);

@@ -39,10 +39,12 @@ static inline uint32_t hash_name(uint64_t seed, const char *name, size_t length)
 /* Inline, since a call of memcmp would be a tenth of a span's cost. */
 static inline bool names_are_equal(const char *a, const char *b, size_t length)
 {
-    for (size_t at = 0; at + 8 < length; at += 8)
-        if (word_at(a + at) != word_at(b + at))
-            return false;
-    return last_word(a, length) == last_word(b, length);
+    if (length < 8)
+        return short_name_as_word(a, length) == short_name_as_word(b, length);
+    uint64_t differences = word_at(a) ^ word_at(b);
+    for (ptrdiff_t at = (ptrdiff_t)length - 8; at > 0; at -= 8)
+        differences |= word_at(a + at) ^ word_at(b + at);
+    return differences == 0;
 }
 
 /* Returns its number, or 0 with *place at the empty entry where it belongs. */
@@ -60,11 +62,11 @@ static inline uint32_t look_up(struct operation wanted, const char *name, uint32
     }
 }
 
-static uint32_t add_operation(struct operation wanted, const char *name)
+static uint32_t add_operation(struct operation wanted, const char *name, uint32_t limit)
 {
     struct store *store = library.store;
     uint32_t place, id = look_up(wanted, name, &place);
-    if (id || store->last_operation + 1 == SPAN_MAX_OPERATIONS)
+    if (id || store->last_operation + 1 >= limit)
         return id;
     id = store->last_operation + 1;
     store->operations[id] = wanted;
@@ -83,8 +85,10 @@ RARELY static uint32_t add_and_select(uint32_t parent, flamefold_group group, co
 {
     bool was_busy = library_lock();
     bool selected = control_selects(name, length);
-    uint32_t id =
-        add_operation((struct operation){.parent = parent, .group = group, .length = length}, name);
+    /* Names that are left out must not take the room of those that are wanted. */
+    uint32_t limit = SPAN_MAX_OPERATIONS / (selected ? 1 : 4);
+    uint32_t id = add_operation(
+        (struct operation){.parent = parent, .group = group, .length = length}, name, limit);
     if (id)
         STORE(library.store->operations[id].selection, 2 * library.selection + selected);
     else if (selected)
@@ -93,7 +97,8 @@ RARELY static uint32_t add_and_select(uint32_t parent, flamefold_group group, co
     return selected ? id : 0;
 }
 
-uint32_t operation_find(uint32_t parent, flamefold_group group, const char *name, size_t length)
+__attribute__((noinline)) uint32_t operation_find(uint32_t parent, flamefold_group group,
+                                                  const char *name, size_t length)
 {
     if (!LIKELY(name && length > 0)) {
         name = "(no name)";
@@ -108,4 +113,46 @@ uint32_t operation_find(uint32_t parent, flamefold_group group, const char *name
     if (LIKELY(selection / 2 == LOAD(library.selection)))
         return selection & 1 ? id : 0;
     return add_and_select(parent, group, name, wanted.length);
+}
+
+static inline size_t recent_place(uint32_t parent, const char *name)
+{
+    return ((uintptr_t)name ^ (uintptr_t)name >> 6 ^ parent) % RECENT_NAMES;
+}
+
+static inline uint64_t recent_key(uint32_t parent, flamefold_group group, size_t length)
+{
+    return (uint64_t)parent << 48 | (uint64_t)group << 8 | length;
+}
+
+static inline bool can_be_recent(const char *name, size_t length)
+{
+    return name && length - 1 < sizeof((struct recent_name *)NULL)->text;
+}
+
+const struct recent_name *operation_find_recent(const struct thread *thread, flamefold_group group,
+                                                const char *name, size_t length)
+{
+    uint32_t parent = thread->top->call.operation;
+    const struct recent_name *recent = &thread->recent[recent_place(parent, name)];
+    return LIKELY(can_be_recent(name, length) && recent->key == recent_key(parent, group, length) &&
+                  recent->selection == LOAD(library.selection) &&
+                  names_are_equal(recent->text, name, length))
+               ? recent
+               : NULL;
+}
+
+void operation_remember(struct thread *thread, struct recent_name *found, flamefold_group group,
+                        const char *name, size_t length)
+{
+    /* Each call of one that finds no room is a loss to count. */
+    bool is_lost = found->operation
+                       ? !found->counters.own
+                       : LOAD(library.store->last_operation) + 1 == SPAN_MAX_OPERATIONS;
+    if (is_lost || !can_be_recent(name, length))
+        return;
+    uint32_t parent = thread->top->call.operation;
+    found->key = recent_key(parent, group, length);
+    memcpy(found->text, name, length);
+    thread->recent[recent_place(parent, name)] = *found;
 }

@@ -174,9 +174,7 @@ static void write_operation(void *context, const struct tally *tally)
 static void write_metadata(FILE *out)
 {
     for (uint32_t i = 0; i < library.header->metadata_count; i++) {
-        bool was_busy = library_lock();
-        struct span_metadata entry = library.header->metadata[i];
-        library_unlock(was_busy);
+        struct span_metadata entry = control_metadata(i);
         write_text(out, i ? "," : "", entry.key);
         write_text(out, ":", entry.value);
     }
@@ -192,8 +190,8 @@ static bool write_totals(struct saving *saving)
             (long long)losses.spans, (long long)losses.events);
     write_metadata(saving->out);
     fputs("},\"operations\":[", saving->out);
-    bool whole = figures_visit(
-        &(struct tally_request){.by_operation = true, .visit = write_operation, .context = saving});
+    bool whole = figures_visit(&(struct tally_request){
+        .by_operation = true, .is_for_file = true, .visit = write_operation, .context = saving});
     write_operations_without_calls(saving, saving->last_operation + 1);
     fputs("]},\n", saving->out);
     return whole;

@@ -100,6 +100,14 @@ void flamefold_print(FILE *stream, const char *prefix)
     int saved_errno = errno;
     if (stream)
         print_table(stream, 0, prefix);
+    for (uint32_t i = 0; stream && i < library.header->metadata_count; i++) {
+        struct span_metadata entry = control_metadata(i);
+        fputs(i ? "" : "\n", stream);
+        print_name(stream, entry.key, width_of(entry.key));
+        fputs(": ", stream);
+        print_name(stream, entry.value, width_of(entry.value));
+        putc('\n', stream);
+    }
     errno = saved_errno;
 }
 

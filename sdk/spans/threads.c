@@ -2,6 +2,7 @@
 #include "sdk/spans/library.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -15,7 +16,7 @@ static void release_slot(void *unused)
     struct thread *thread = local.thread ? thread_enter() : NULL;
     if (!thread)
         return;
-    calls_abandon(thread, 0, flamefold_clock());
+    calls_abandon(thread, thread->stack, flamefold_clock());
     bool was_busy = library_lock();
     thread->in_use = false;
     local.thread = NULL;
@@ -39,6 +40,7 @@ void threads_forget(void)
 {
     for (uint32_t slot = 0; slot < SPAN_MAX_THREADS && slots[slot]; slot++) {
         slots[slot]->in_use = false;
+        slots[slot]->top = NULL;
         slots[slot]->spare_count = 0;
     }
     local.thread = NULL;
@@ -61,9 +63,19 @@ static struct thread *take_slot(void)
     struct thread *thread = slots[slot];
     thread->in_use = true;
     thread->slot = slot;
-    thread->depth = thread->named_in_log = 0;
+    if (!thread->top) {
+        madvise(thread, sizeof *thread, MADV_WIPEONFORK);
+        thread->last_handle = library.generation | slot;
+        memset(thread->recent, 0, sizeof thread->recent);
+    }
+    thread->top = thread->stack;
+    thread->named_in_log = 0;
+    thread->ring = span_ring(library.memory, slot);
+    thread->ring_size = span_ring_size(slot);
     thread->tid = (int32_t)syscall(SYS_gettid);
     thread->shared = &library.memory->threads[slot];
+    thread->stack[0].open =
+        (struct span_open *)((char *)thread->shared->stack - sizeof(struct span_open));
     if (slot >= library.header->thread_count)
         library.header->thread_count = slot + 1;
     return thread;

@@ -21,7 +21,7 @@ RARELY static uint32_t add_cell(uint32_t key, uint32_t place)
 }
 
 /* The same index serves in both sets of totals. 0 where there is no room. */
-static inline uint32_t find_cell(uint32_t slot, uint32_t operation)
+static uint32_t find_cell(uint32_t slot, uint32_t operation)
 {
     uint32_t key = slot * SPAN_MAX_OPERATIONS + operation;
     for (uint32_t place = key * 0x9e3779b1U >> (32 - CELL_INDEX_BITS);; place++) {
@@ -33,25 +33,34 @@ static inline uint32_t find_cell(uint32_t slot, uint32_t operation)
     }
 }
 
-/* Publishes no calls, for a new epoch. Returns the new version. */
-RARELY static uint64_t restart_cell(struct span_cells *totals, struct span_cell *cell,
-                                    uint32_t operation, int64_t epoch)
+struct counters totals_find_counters(uint32_t slot, uint32_t operation)
+{
+    uint32_t cell = find_cell(slot, operation);
+    if (!cell)
+        return (struct counters){0};
+    return (struct counters){&library.store->totals.cells[cell],
+                             &library.memory->totals.cells[cell],
+                             &library.group_epochs[library.store->operations[operation].group]};
+}
+
+/* Both copies are kept alike in all that a usual call leaves alone. */
+static void publish(struct span_cell *cell, const int64_t figures[SPAN_FIGURES])
+{
+    uint64_t version = LOAD(cell->version);
+    for (int i = 0; i < SPAN_FIGURES; i++)
+        STORE(cell->copies[~version & 1][i], figures[i]);
+    STORE(cell->version, version + 1);
+    for (int i = 0; i < SPAN_FIGURES; i++)
+        STORE(cell->copies[version & 1][i], figures[i]);
+}
+
+static void clear_histogram(struct span_cells *totals, const struct span_cell *cell)
 {
     for (int i = 0; i < SPAN_CELL_ROWS; i++) {
         uint32_t row = LOAD(cell->rows[i]);
         for (int j = 0; row && j < SPAN_ROW_BUCKETS; j++)
             STORE(totals->rows[row % SPAN_MAX_ROWS].buckets[j], 0);
     }
-    uint64_t version = LOAD(cell->version) + 1;
-    _Atomic int64_t *figures = cell->copies[version & 1];
-    for (int i = 0; i < SPAN_FIGURES; i++)
-        STORE(figures[i], 0);
-    STORE(figures[SPAN_FIGURE_EPOCH], epoch);
-    STORE(figures[SPAN_FIGURE_SHORTEST], INT64_MAX);
-    STORE(figures[SPAN_FIGURE_LAST_BUCKET], -1);
-    STORE(cell->operation, operation);
-    STORE(cell->version, version);
-    return version;
 }
 
 RARELY static uint32_t add_row(struct span_cells *totals, _Atomic uint32_t *place)
@@ -65,87 +74,119 @@ RARELY static uint32_t add_row(struct span_cells *totals, _Atomic uint32_t *plac
     return row;
 }
 
-struct outcome {
-    uint32_t operation, bucket;
-    int64_t duration, self, items, bytes;
-    bool unclosed;
-};
+static inline int64_t self_time(const struct call *call, int64_t duration)
+{
+    return duration > call->nested_time ? duration - call->nested_time : 0;
+}
+
+/* For the first call of an epoch, a new extreme, or one that is unclosed. */
+RARELY static void add_in_full(struct span_cells *totals, struct span_cell *cell, int64_t epoch,
+                               const struct call *call, int64_t duration, bool unclosed)
+{
+    int64_t figures[SPAN_FIGURES];
+    if (!span_cell_read(cell, figures) || figures[SPAN_FIGURE_EPOCH] != epoch) {
+        clear_histogram(totals, cell);
+        memset(figures, 0, sizeof figures);
+        figures[SPAN_FIGURE_EPOCH] = epoch;
+        figures[SPAN_FIGURE_SHORTEST] = INT64_MAX;
+        figures[SPAN_FIGURE_LAST_BUCKET] = -1;
+        STORE(cell->operation, call->operation);
+    }
+    const int64_t finished[SPAN_FIGURES] = {[SPAN_FIGURE_COUNT] = 1,
+                                            [SPAN_FIGURE_TOTAL] = duration,
+                                            [SPAN_FIGURE_SELF] = self_time(call, duration),
+                                            [SPAN_FIGURE_ITEMS] = call->items,
+                                            [SPAN_FIGURE_BYTES] = call->bytes};
+    const int64_t left_open[SPAN_FIGURES] = {
+        [SPAN_FIGURE_UNCLOSED] = 1, [SPAN_FIGURE_UNCLOSED_TIME] = duration};
+    for (int i = 0; i < SPAN_FIGURES; i++)
+        figures[i] = saturating_sum(figures[i], (unclosed ? left_open : finished)[i]);
+    if (!unclosed) {
+        int64_t *shortest = &figures[SPAN_FIGURE_SHORTEST],
+                *longest = &figures[SPAN_FIGURE_LONGEST];
+        *shortest = duration < *shortest ? duration : *shortest;
+        *longest = duration > *longest ? duration : *longest;
+        figures[SPAN_FIGURE_LAST_BUCKET] = span_histogram_bucket(duration);
+    }
+    publish(cell, figures);
+}
 
 static inline void add_figure(_Atomic int64_t *to, const _Atomic int64_t *from,
                               enum span_figure figure, int64_t more)
 {
-    STORE(to[figure], saturating_sum(LOAD(from[figure]), more));
+    STORE(to[figure], LOAD(from[figure]) + more);
 }
 
-RARELY static void add_unclosed(_Atomic int64_t *to, const _Atomic int64_t *from, int64_t time)
+/* False unless it is a usual call, whose sums cannot overflow. */
+static inline bool add_usual(struct span_cell *cell, int64_t epoch, const struct call *call,
+                             int64_t duration, uint32_t bucket)
 {
-    for (int i = 0; i < SPAN_FIGURES; i++)
-        STORE(to[i], LOAD(from[i]));
-    add_figure(to, from, SPAN_FIGURE_UNCLOSED, 1);
-    add_figure(to, from, SPAN_FIGURE_UNCLOSED_TIME, time);
-}
-
-static inline void add_finished(_Atomic int64_t *to, const _Atomic int64_t *from,
-                                const struct outcome *call)
-{
-    int64_t shortest = LOAD(from[SPAN_FIGURE_SHORTEST]), longest = LOAD(from[SPAN_FIGURE_LONGEST]);
-    STORE(to[SPAN_FIGURE_EPOCH], LOAD(from[SPAN_FIGURE_EPOCH]));
-    STORE(to[SPAN_FIGURE_COUNT], LOAD(from[SPAN_FIGURE_COUNT]) + 1);
-    add_figure(to, from, SPAN_FIGURE_TOTAL, call->duration);
-    add_figure(to, from, SPAN_FIGURE_SELF, call->self);
-    STORE(to[SPAN_FIGURE_SHORTEST], call->duration < shortest ? call->duration : shortest);
-    STORE(to[SPAN_FIGURE_LONGEST], call->duration > longest ? call->duration : longest);
-    add_figure(to, from, SPAN_FIGURE_ITEMS, call->items);
-    add_figure(to, from, SPAN_FIGURE_BYTES, call->bytes);
-    STORE(to[SPAN_FIGURE_UNCLOSED], LOAD(from[SPAN_FIGURE_UNCLOSED]));
-    STORE(to[SPAN_FIGURE_UNCLOSED_TIME], LOAD(from[SPAN_FIGURE_UNCLOSED_TIME]));
-    STORE(to[SPAN_FIGURE_LAST_BUCKET], call->bucket);
-}
-
-static inline void add_to_cell(struct span_cells *totals, uint32_t index, int64_t epoch,
-                               const struct outcome *call)
-{
-    struct span_cell *cell = &totals->cells[index];
     uint64_t version = LOAD(cell->version);
-    if (!LIKELY(version && LOAD(cell->copies[version & 1][SPAN_FIGURE_EPOCH]) == epoch))
-        version = restart_cell(totals, cell, call->operation, epoch);
     _Atomic int64_t *from = cell->copies[version & 1], *to = cell->copies[~version & 1];
-    if (LIKELY(!call->unclosed))
-        add_finished(to, from, call);
-    else
-        add_unclosed(to, from, call->duration);
+    uint64_t total = (uint64_t)LOAD(from[SPAN_FIGURE_TOTAL]) + (uint64_t)duration;
+    uint64_t items = (uint64_t)LOAD(from[SPAN_FIGURE_ITEMS]) + (uint64_t)call->items;
+    uint64_t bytes = (uint64_t)LOAD(from[SPAN_FIGURE_BYTES]) + (uint64_t)call->bytes;
+    /* A cell that is new has no longest. */
+    if (!LIKELY(LOAD(from[SPAN_FIGURE_EPOCH]) == epoch &&
+                duration >= LOAD(from[SPAN_FIGURE_SHORTEST]) &&
+                duration < LOAD(from[SPAN_FIGURE_LONGEST]) && (total | items | bytes) <= INT64_MAX))
+        return false;
+    STORE(to[SPAN_FIGURE_TOTAL], (int64_t)total);
+    STORE(to[SPAN_FIGURE_ITEMS], (int64_t)items);
+    STORE(to[SPAN_FIGURE_BYTES], (int64_t)bytes);
+    add_figure(to, from, SPAN_FIGURE_COUNT, 1);
+    add_figure(to, from, SPAN_FIGURE_SELF, self_time(call, duration));
+    STORE(to[SPAN_FIGURE_LAST_BUCKET], bucket);
     STORE(cell->version, version + 1);
-    if (!LIKELY(!call->unclosed))
-        return;
-    _Atomic uint32_t *place = &cell->rows[call->bucket / SPAN_ROW_BUCKETS];
-    uint32_t row = LOAD(*place) ?: add_row(totals, place);
-    _Atomic int64_t *bucket =
-        &totals->rows[row % SPAN_MAX_ROWS].buckets[call->bucket % SPAN_ROW_BUCKETS];
-    if (LIKELY(row))
-        STORE(*bucket, LOAD(*bucket) + 1);
+    return true;
 }
 
-static inline bool count_call(const struct thread *thread, const struct call *call,
-                              int64_t duration, bool unclosed, uint32_t recording)
+static inline void add_finished(struct span_cells *totals, struct span_cell *cell, int64_t epoch,
+                                const struct call *call, int64_t duration, uint32_t bucket)
 {
-    uint32_t cell = find_cell(thread->slot, call->operation);
-    if (!LIKELY(cell)) {
-        count_loss(SPAN_LOST_TO_MEMORY);
-        return false;
-    }
-    int64_t self = duration - call->nested_time;
-    struct outcome outcome = {.operation = call->operation,
-                              .bucket = span_histogram_bucket(duration),
-                              .duration = duration,
-                              .self = self > 0 ? self : 0,
-                              .items = call->items,
-                              .bytes = call->bytes,
-                              .unclosed = unclosed};
+    if (!LIKELY(add_usual(cell, epoch, call, duration, bucket)))
+        add_in_full(totals, cell, epoch, call, duration, false);
+    _Atomic uint32_t *place = &cell->rows[bucket / SPAN_ROW_BUCKETS];
+    uint32_t row = LOAD(*place);
+    if (!LIKELY(row) && !(row = add_row(totals, place)))
+        return;
+    _Atomic int64_t *calls = &totals->rows[row % SPAN_MAX_ROWS].buckets[bucket % SPAN_ROW_BUCKETS];
+    STORE(*calls, LOAD(*calls) + 1);
+}
+
+static inline void count_finished(const struct call *call, int64_t duration, uint32_t recording)
+{
+    const struct counters *counters = &call->counters;
+    uint32_t bucket = span_histogram_bucket(duration);
     if (recording)
-        add_to_cell(&library.memory->totals, cell, recording, &outcome);
-    uint32_t group = library.store->operations[call->operation].group;
-    add_to_cell(&library.store->totals, cell, LOAD(library.group_epochs[group]), &outcome);
-    return true;
+        add_finished(&library.memory->totals, counters->shared, recording, call, duration, bucket);
+    add_finished(&library.store->totals, counters->own, LOAD(*counters->epoch), call, duration,
+                 bucket);
+}
+
+static void count_unclosed(const struct call *call, int64_t duration, uint32_t recording)
+{
+    const struct counters *counters = &call->counters;
+    if (recording)
+        add_in_full(&library.memory->totals, counters->shared, recording, call, duration, true);
+    add_in_full(&library.store->totals, counters->own, LOAD(*counters->epoch), call, duration,
+                true);
+}
+
+static inline void keep_event(struct thread *thread, const struct call *call, int64_t duration,
+                              uint8_t kind, bool unclosed, uint32_t recording)
+{
+    if (recording)
+        events_add_to_ring((struct ended_call){thread, call, duration, kind, unclosed});
+    if (!LIKELY(!library.log))
+        events_add_to_log((struct ended_call){thread, call, duration, kind, unclosed});
+}
+
+void totals_add_finished(struct thread *thread, const struct call *call, int64_t duration)
+{
+    uint32_t recording = LOAD(library.header->recording);
+    count_finished(call, duration, recording);
+    keep_event(thread, call, duration, SPAN_RECORD_CALL, false, recording);
 }
 
 void totals_add(struct thread *thread, const struct call *call, int64_t duration, uint8_t kind,
@@ -153,22 +194,11 @@ void totals_add(struct thread *thread, const struct call *call, int64_t duration
 {
     uint32_t recording = LOAD(library.header->recording);
     duration = duration > 0 ? duration : 0;
-    if (kind != SPAN_RECORD_SLICE && !count_call(thread, call, duration, unclosed, recording))
+    if (kind != SPAN_RECORD_SLICE && !call->counters.own) {
+        count_loss(SPAN_LOST_TO_MEMORY);
         return;
-    if (!recording && !library.log)
-        return;
-    struct span_record record = {.field_bytes = (uint16_t)call->field_bytes,
-                                 .kind = kind,
-                                 .unclosed = unclosed,
-                                 .tid = thread->tid,
-                                 .operation = call->operation,
-                                 .start = call->start,
-                                 .duration = duration,
-                                 .items = call->items,
-                                 .bytes = call->bytes,
-                                 .id = call->span & HANDLE_ASYNC ? call->span & HANDLE_ID : 0};
-    if (recording)
-        events_add_to_ring(thread, &record, call->fields);
-    if (library.log)
-        events_add_to_log(thread, &record, call->fields);
+    }
+    if (kind != SPAN_RECORD_SLICE)
+        (unclosed ? count_unclosed : count_finished)(call, duration, recording);
+    keep_event(thread, call, duration, kind, unclosed, recording);
 }

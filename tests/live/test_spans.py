@@ -64,6 +64,20 @@ def test_sigkill_loses_no_finished_span(program, start):
     # The kill may fall between a span's end and the program's own count.
     assert spans.counts["step"] - finished() in (0, 1)
     assert spans.unclosed["endless"] == 1 and spans.report["dropped_events"] > 0
+    judged = flamefold("report", "latest", "--from=1us", "--budget=step:count<400000", status=2)
+    assert "budgets cannot be judged" in judged.stderr
+
+
+def test_a_call_has_its_own_self_time_though_those_in_it_were_dropped(program):
+    flamefold("record", program, "nest", 600_000)
+    whole, slowest = (Spans("latest", *more) for more in ([], ["--span=outer", "--slowest=1"]))
+    assert slowest.counts["inner"] < 600_000
+    assert slowest.rows["outer"]["self_ns"] == whole.rows["outer"]["self_ns"]
+
+
+def test_a_program_that_cannot_share_its_spans_is_told_of(program):
+    flamefold("record", "sh", "-c", f'ulimit -f 100; exec "{program}" repeat 1')
+    assert "Raise ulimit -f" in flamefold("report", "latest", "--by=span", status=2).stderr
 
 
 def test_attaching_turns_them_on_for_just_that_long(program, start, attach, attaching_backend):
@@ -118,13 +132,13 @@ def test_a_delay_leaves_out_what_came_before(program, start):
 @plain_build_only
 @pytest.mark.parametrize("wrapper", [[], pytest.param(["unshare", "-pf"], marks=needs_root)])
 def test_short_spans_past_the_cap_still_split_the_samples(program, wrapper):
-    flamefold("record", "-F", 4999, *map(need, wrapper[:1]), *wrapper[1:], program, "split", 600)
+    flamefold("record", "-F", 4999, *map(need, wrapper[:1]), *wrapper[1:], program, "split", 1500)
     three, one = (
         Stacks(flamefold("render", "latest", "--format=folded", "--span", name).stdout).total
         for name in ("three", "one")
     )
     spans = Spans("latest")
-    assert spans.report["dropped_events"] > 0 and three + one > 0.5 * Run().stacks.total
+    assert spans.report["dropped_events"] > 0 and three + one > 2000
     assert 100 * three / (three + one) == pytest.approx(75, abs=3)
 
 

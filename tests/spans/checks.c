@@ -195,6 +195,20 @@ static void limits(void)
     EQUAL(get("deep").count, 129);
 }
 
+static void names_in_one_buffer(void)
+{
+    char name[32];
+    flamefold_select("-skipped");
+    for (int i = 0; i < 20000; i++) {
+        snprintf(name, sizeof name, i % 100 ? "skipped %05d" : "counted %05d",
+                 i % 100 ? i : i % 200);
+        touch(name);
+    }
+    touch("late");
+    TRUE(get("counted 00000").count == 100 && get("counted 00100").count == 100);
+    TRUE(get("late").count == 1 && losses().spans == 0);
+}
+
 static void groups(void)
 {
     flamefold_figures figures;
@@ -340,6 +354,7 @@ int main(int argc, char **argv)
                   CHECK(async_spans),
                   CHECK(limits),
                   CHECK(groups),
+                  CHECK(names_in_one_buffer),
                   CHECK(threads),
                   CHECK(slots_are_used_again),
                   CHECK(forking),

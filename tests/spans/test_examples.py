@@ -97,3 +97,8 @@ def test_python_functions_are_named(installed):
     (busy,) = (row[3] for key, row in stats.stats.items() if key[2] == "count_primes")
     exact = float(re.search(r"^count_primes +1 +(\S+)", result.stdout, re.M)[1]) / 1e3
     assert busy == pytest.approx(exact, rel=0.1) and busy > 0.8 * stats.total_tt
+
+
+def test_many_blocks_in_one_process(installed):
+    blocks = "import flamefold\nfor _ in range(10):\n with flamefold.record('a.prof'): (lambda: 0)()"
+    assert run(need("python3.13"), "-c", blocks).stderr == ""

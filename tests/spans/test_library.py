@@ -7,7 +7,7 @@ import resource
 from pathlib import Path
 
 import pytest
-from harness import BUILD_DIR, ROOT, need, plain_build_only, run
+from harness import BUILD_DIR, ROOT, Spans, need, needs_root, plain_build_only, run
 
 pytestmark = plain_build_only
 CHECKS = ROOT / "tests/spans/checks.c"
@@ -119,3 +119,44 @@ def test_what_is_saved_is_json_and_each_process_has_its_own():
 
     result = run(program, env={"FLAMEFOLD_SPANS": "missing/%p.json"})
     assert re.search(r"cannot save the spans in .*/missing/\d+\.json: No such file", result.stderr)
+
+
+EXITING = r"""
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+int main(void) {
+    flamefold_add_timing("a", 1);
+    signal(SIGALRM, exit);
+    ualarm(2000, 0);
+    for (;;) flamefold_set_metadata("under", "the lock");
+}
+"""
+
+
+def test_an_exit_from_a_handler_saves():
+    program = compile_program(EXITING, ARCHIVE)
+    for _ in range(10):
+        said = run(program, env={"FLAMEFOLD_SPANS": "1"}, status=14, timeout=30).stderr
+        assert Spans(said.split()[-1]).counts == {"a": 1}
+    assert run(program, env={"FLAMEFOLD_SPANS": "0"}, status=14).stderr == ""
+    assert not Path("0").exists()
+
+
+LOCKING = r"""
+#include <sys/mman.h>
+#include <sys/resource.h>
+int main(void) {
+    struct rusage usage;
+    flamefold_enable();
+    if (mlockall(MCL_CURRENT | MCL_FUTURE) != 0) return 1;
+    flamefold_add_timing("a", 1);
+    getrusage(RUSAGE_SELF, &usage);
+    return !flamefold_get("a", NULL) || usage.ru_maxrss > 150000;
+}
+"""
+
+
+@needs_root
+def test_a_program_that_locks_its_memory_does_not_lock_ours():
+    run(compile_program(LOCKING, ARCHIVE))

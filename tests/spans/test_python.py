@@ -94,6 +94,69 @@ def test_generators_that_interleave():
     assert counts(profiler) == {"echo": 2, "inside": 2}
 
 
+def test_spans_nest_within_a_generator_but_its_consumers_do_not():
+    profiler = flamefold.Profiler()
+
+    def produce():
+        with profiler.measure("outer"):
+            with profiler.measure("inner"):
+                profiler.profile("called")(time.sleep)(0.001)
+            yield
+
+    for _ in produce():
+        profiler.profile("consumer")(time.sleep)(0.001)
+    rows = profiler.figures()
+    for outer, inner in (("outer", "inner"), ("inner", "called")):
+        assert rows[outer]["self_ms"] == pytest.approx(rows[outer]["total_ms"] - rows[inner]["total_ms"])
+
+
+def test_wrappers_and_async_with_in_tasks():
+    profiler = flamefold.Profiler()
+
+    class Wrapper:
+        def __enter__(self):
+            self.span = profiler.measure("wrapped").__enter__()
+
+        def __exit__(self, *exception):
+            self.span.__exit__()
+
+    async def task(number):
+        with Wrapper():
+            async with profiler.measure("awaited"):
+                await asyncio.sleep(0.001 * number)
+
+    async def main():
+        await asyncio.gather(*map(task, range(5)))
+
+    asyncio.run(main())
+    assert counts(profiler) == {"wrapped": 5, "awaited": 5}
+    with pytest.raises(TypeError, match="write @profile"):
+        flamefold.timed(task)
+
+
+WORKERS = """
+import multiprocessing, sys, flamefold
+def job(_):
+    with flamefold.Profiler().measure("job"):
+        pass
+if __name__ == "__main__":
+    pool = multiprocessing.get_context(sys.argv[1]).Pool(2)
+    pool.map(job, range(20))
+    pool.close()
+    pool.join()
+    job(0)
+"""
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_workers_and_profilers_that_are_gone_are_saved(method):
+    Path("workers.py").write_text(WORKERS)
+    variables = {"PYTHONPATH": str(ROOT / "sdk/python"), "FLAMEFOLD_SPANS": "spans.json"}
+    run(sys.executable, "workers.py", method, env={**os.environ, **variables})
+    assert Spans("spans.json").counts == {"job": 1}
+    assert Spans(*Path().glob("spans*.json")).counts == {"job": 21}
+
+
 def spin(seconds):
     end = time.process_time() + seconds
     while time.process_time() < end:
@@ -118,6 +181,8 @@ def test_tasks_count_once_nest_rightly_and_have_their_own_samples():
     async def untimed():
         await asyncio.sleep(0.005)
         spin(0.1)
+        with flamefold.timed("unbroken"):
+            spin(0.04)
 
     async def main():
         return await asyncio.gather(task(2), task(1), untimed())
@@ -126,10 +191,12 @@ def test_tasks_count_once_nest_rightly_and_have_their_own_samples():
         with wrapped():
             spin(0.05)
         assert asyncio.run(main()) == [2, 1, None]
-    assert counts(profiler) == Spans("out.pb.gz").counts == {"task": 2, "waiting": 2, "wrapped": 3}
-    nested = [(0, "task"), (1, "waiting"), (2, "wrapped"), (0, "wrapped")]
-    assert Spans("out.pb.gz", "--tree").nested == nested
-    for name, milliseconds in (("task", 60), ("wrapped", 50)):
+    assert counts(profiler) == {"task": 2, "waiting": 2, "wrapped": 3}
+    assert Spans("out.pb.gz").counts == {**counts(profiler), "unbroken": 1}
+    assert "never entered" in run(FLAMEFOLD, "report", "out.pb.gz", "--span=waiting", status=None).stderr
+    nested = [(0, "task"), (1, "waiting"), (2, "wrapped"), (0, "wrapped"), (0, "unbroken")]
+    assert sorted(Spans("out.pb.gz", "--tree").nested) == sorted(nested)
+    for name, milliseconds in (("task", 60), ("wrapped", 50), ("unbroken", 40)):
         folded = run(FLAMEFOLD, "render", "out.pb.gz", "--span", name, "--format=folded").stdout
         assert Stacks(folded).total == pytest.approx(milliseconds, abs=20)
 

@@ -40,6 +40,12 @@ static void repeat(const char *name, long count)
     }
 }
 
+static void nest(long count)
+{
+    FLAMEFOLD_SCOPE("outer");
+    repeat("inner", count);
+}
+
 static void *in_thread(void *count)
 {
     pthread_setname_np(pthread_self(), "helper");
@@ -130,6 +136,8 @@ int main(int argc, char **argv)
         split(number);
     else if (strcmp(argv[1], "repeat") == 0)
         repeat("repeated", number);
+    else if (strcmp(argv[1], "nest") == 0)
+        nest(number);
     else if (strcmp(argv[1], "family") == 0)
         family(argv[0], number);
     else if (strcmp(argv[1], "endless") == 0)

@@ -194,3 +194,12 @@ def test_diff_lists_the_spans():
     assert "3 → 2 20.0 ms 30.0 ms +50.0% 0% 0 request" in lines
     assert "1 → 0 60.0 ms gone -60.0 ms flush" in lines
     assert "| `a\\|b` | 0 → 1 |  | 1.00 ms | new |" in flamefold(*diff, "--markdown").stdout
+
+
+def test_one_hung_call_breaks_a_budget_for_the_longest():
+    begun = [{"ph": "B", "name": "a", "ts": start, "tid": start} for start in (0, 99000)]
+    finished = {"ph": "X", "name": "a", "ts": 99000, "dur": 1000, "tid": 3}
+    Path("hung.json").write_text(json.dumps([*begun, finished]))
+    flamefold("render", "hung.json", "-o", "hung.pb.gz")
+    for path in ("hung.json", "hung.pb.gz"):
+        assert "100 ms" in flamefold("report", path, "--budget=a:max<60ms", status=1).stdout

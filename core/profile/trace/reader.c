@@ -356,9 +356,10 @@ static struct error *no_spans_error(const struct reader *reader)
     if (reader->event_count || reader->trace.operations.count)
         return error_remedy(error_new("it is a trace without spans"),
                             "check that the program entered one while it was traced");
-    return error_remedy(error_new("it is JSON, but holds no trace events"),
-                        "of JSON, only Chrome's trace format is read; if flamefold wrote this, "
-                        "give the run that it was made from");
+    return error_remedy(
+        error_new("it is JSON, but holds no trace events"),
+        "of JSON, only Chrome's trace format is read: put a [ before events that "
+        "stand one to a line\nif flamefold wrote this, give the run that it was made from");
 }
 
 static void add_threads(struct reader *reader)

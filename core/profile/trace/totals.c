@@ -1,5 +1,6 @@
 /* The exact totals at the head of a trace that flamefold wrote: see docs/span-reports.md. */
 #include "core/base/units.h"
+#include "core/profile/note_phrases.h"
 #include "core/profile/span_format.h"
 #include "core/profile/trace/trace.h"
 
@@ -113,7 +114,7 @@ struct error *trace_read_totals(struct trace *trace)
     }
     if (lost > 0)
         profile_add_note(trace->profile,
-                         "Spans that were past a limit of the library, and are not counted: %s.",
+                         NOTE_OF_LOST_SPANS ": %s were past a limit of the library.",
                          format_count(lost).text);
     if (lost > 0)
         reading_warn(trace->reading, "spans were lost as it was recorded: %s",

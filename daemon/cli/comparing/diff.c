@@ -2,6 +2,8 @@
 
 #include "core/base/output.h"
 #include "core/base/text.h"
+#include "core/base/units.h"
+#include "core/profile/span_samples.h"
 #include "daemon/cli/command.h"
 #include "daemon/cli/comparing/ranges.h"
 #include "daemon/cli/comparing/wording.h"
@@ -240,6 +242,23 @@ static struct error *check_something_passes(const struct diff_options *options,
                         "check their spelling, or leave one out");
 }
 
+static struct error *check_same_subject(struct profile *const *profiles)
+{
+    if (profile_is_of_spans(profiles[BEFORE]) != profile_is_of_spans(profiles[AFTER]))
+        return error_remedy(error_new("one input has only spans, and the other is of samples"),
+                            "add --spans to compare the spans of both");
+    EACH_SIDE (side) {
+        int64_t unclosed = 0;
+        ARRAY_EACH (totals, profiles[side]->spans.totals)
+            unclosed = span_sum(unclosed, totals->figures.unclosed);
+        if (unclosed > 0)
+            terminal_line(STYLE_WARNING,
+                          "flamefold: calls that never finished are left out of the %s spans: %s",
+                          side == BEFORE ? "earlier" : "later", format_count(unclosed).text);
+    }
+    return NULL;
+}
+
 struct error *diff_run(const struct diff_options *options, char *const *operands, int *status)
 {
     ARRAY_EACH (output, options->outputs)
@@ -252,6 +271,8 @@ struct error *diff_run(const struct diff_options *options, char *const *operands
         error = side_ranges_blame(
             &ranges, side,
             read_side(options, &operands[side], &ranges.windows[side], &profiles[side]));
+    if (!error)
+        error = check_same_subject(profiles);
     if (!error)
         error = check_something_passes(options, profiles);
     if (!error)

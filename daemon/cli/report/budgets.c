@@ -3,13 +3,15 @@
 #include "core/base/slice.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
+#include "core/profile/note_phrases.h"
 #include "daemon/cli/table.h"
 #include "daemon/cli/terminal.h"
 #include "daemon/store/yaml_reader.h"
 
 #include <math.h>
 
-#define EXAMPLE "write it like 'parse:avg<50ms', in quotes for the shell"
+#define EXAMPLE                                                                                    \
+    "write it like 'parse:avg<50ms', in quotes for the shell; or in a file, parse: {avg: 50ms}"
 
 enum quantity {
     AVERAGE,
@@ -208,10 +210,7 @@ static double measure(const struct budget *budget, const struct span_row *row, i
     case SHORTEST:
         return calls->count ? (double)calls->shortest : NAN;
     case LONGEST:
-        /* Some call that never finished was open for at least their mean. */
-        return calls->count ? fmax((double)calls->longest,
-                                   (double)calls->unclosed_time / (double)MAX(calls->unclosed, 1))
-                            : NAN;
+        return calls->count ? (double)MAX(calls->longest, calls->unclosed_longest) : NAN;
     case PERCENTILE:
         return calls->count ? (double)span_figures_quantile(calls, budget->percentile) : NAN;
     case TOTAL:
@@ -230,8 +229,26 @@ static double measure(const struct budget *budget, const struct span_row *row, i
     }
 }
 
+/* A build reads the exit status, and no note. */
+static struct error *check_totals_are_whole(const struct profile *profile)
+{
+    ARRAY_EACH (id, profile->notes) {
+        const char *note = profile_text(profile, *id);
+        if (strcmp(note, NOTE_OF_UNCOUNTED_SPANS) == 0)
+            return error_remedy(error_new("budgets cannot be judged under these filters, since "
+                                          "not every call was kept singly"),
+                                "leave out the filters of time, thread and --slowest");
+        if (text_starts_with(note, NOTE_OF_LOST_SPANS))
+            return error_remedy(error_new("budgets cannot be judged, since spans were lost"), "%s",
+                                note);
+    }
+    return NULL;
+}
+
 struct error *budgets_judge(struct budgets *budgets, const struct profile *profile)
 {
+    if (budgets->count > 0)
+        TRY(check_totals_are_whole(profile));
     AUTO_SPAN_ROWS struct span_rows rows = span_rows_by_name(profile);
     ARRAY_EACH (budget, *budgets) {
         uint32_t i = 0;

@@ -1,5 +1,6 @@
 """Named spans for the flamefold profiler, and the sampling of one block: see docs/spans.md."""
 
+from . import _children
 from ._profiler import Figures, Profiler, Report
 from ._record import RecordingError, record
 from ._shortcuts import (
@@ -18,6 +19,8 @@ from ._shortcuts import (
 )
 from ._span import Span
 from ._timer import Timer
+
+_children.prepare()
 
 __all__ = [
     "Figures",

@@ -54,6 +54,8 @@ for _name, _result, _arguments in (
     ("select", c_bool, (c_char_p,)),
     ("set_metadata", None, (c_char_p, c_char_p)),
     ("save", c_int, (c_char_p,)),
+    ("save_as_at_exit", None, ()),
+    ("ran_here", None, (c_uint64,)),
     ("enter", None, (c_uint64,)),
     ("exit", None, (c_uint64,)),
     ("span_begin", c_uint64, (c_uint32, *_TEXT)),

@@ -68,9 +68,12 @@ class Profiler:
             raise RuntimeError("over 1,023 Profilers are alive: share one, and reset() it")
         weakref.finalize(self, library.flamefold_group_close, self._group)
 
+    def _group_if_enabled(self) -> int:
+        return self._group if self.enabled else 0
+
     def measure(self, name: str, /, *, items: int = 0, bytes: int = 0, **fields: object) -> Span:
         """For `with`: times the block as one call of `name`."""
-        return Span(self._group if self.enabled else None, name, items, bytes, fields)
+        return Span(self._group_if_enabled, name, items, bytes, fields)
 
     @overload
     def profile(self, name: Function, /) -> Function: ...

@@ -27,25 +27,18 @@ def _allow_tracer(pid: int) -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PTRACER, *map(ctypes.c_ulong, (pid, 0, 0, 0)))
 
 
-@contextlib.contextmanager
-def _python_functions_named() -> Iterator[None]:
-    is_ours = False
+def _name_python_functions() -> None:
+    """The trampoline is left on: turning it off and on again crashes some releases of Python."""
     if sys.version_info >= (3, 12):
         try:
-            is_ours = not sys.is_stack_trampoline_active()
-            if is_ours:
+            if not sys.is_stack_trampoline_active():
                 sys.activate_stack_trampoline("perf")
+            return
         except ValueError as error:
-            is_ours = False
-            warnings.warn(f"Python functions will not be named: {error}", RuntimeWarning, 5)
+            reason = str(error)
     else:
-        warning = "Python functions will not be named: that needs Python 3.12 or later"
-        warnings.warn(warning, RuntimeWarning, 5)
-    try:
-        yield
-    finally:
-        if sys.version_info >= (3, 12) and is_ours:
-            sys.deactivate_stack_trampoline()
+        reason = "that needs Python 3.12 or later"
+    warnings.warn(f"Python functions will not be named: {reason}", RuntimeWarning, 4)
 
 
 def _failure(log: IO[bytes], status: int) -> RecordingError:
@@ -111,7 +104,8 @@ def record(
     if not _one_at_a_time.acquire(blocking=False):
         raise RecordingError("this process is being recorded already: record() does not nest")
     try:
-        with tempfile.TemporaryFile() as log, _python_functions_named():
+        _name_python_functions()
+        with tempfile.TemporaryFile() as log:
             recorder = _start(words, log)
             try:
                 yield

@@ -15,48 +15,52 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SUSPENDS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR | inspect.CO_GENERATOR
 
+_ENTERING = ("__enter__", "__aenter__", "enter_context", "enter_async_context")
+
 # The innermost async span of this task. Tasks interleave, so the thread's stack cannot tell.
-_task_span: ContextVar[int] = ContextVar("flamefold_span", default=0)
+_task_span: ContextVar["Span | None"] = ContextVar("flamefold_span", default=None)
+# That of each generator's frame. A generator shares its caller's context, and must not change it.
+_generator_spans: dict[FrameType, "Span"] = {}
 
 
-def _is_contextlib(frame: FrameType) -> bool:
-    return frame.f_globals.get("__name__") == "contextlib"
-
-
-def _kind_of_user() -> int:
-    """The flags of the code whose `with` statement is entering a span. A generator that contextlib
-    drives is part of the statement that uses it."""
-    frame = sys._getframe(2)
+def _frame_of_user() -> FrameType:
+    """The one whose `with` statement is entering a span, through any wrappers, and through a
+    generator that contextlib drives."""
+    frame = sys._getframe(1)
     while frame.f_back and (
-        _is_contextlib(frame) or (frame.f_code.co_flags & _SUSPENDS and _drives(frame.f_back))
+        frame.f_code.co_name in _ENTERING
+        or (frame.f_code.co_flags & _SUSPENDS and frame.f_back.f_code.co_name in _ENTERING)
     ):
         frame = frame.f_back
-    return frame.f_code.co_flags
+    return frame
 
 
-def _drives(frame: FrameType) -> bool:
-    return _is_contextlib(frame) and frame.f_code.co_name in ("__enter__", "__aenter__")
+def _innermost_async_span() -> "Span | None":
+    span = _task_span.get()
+    frame = sys._getframe(1) if _generator_spans else None
+    while frame and frame not in _generator_spans:
+        frame = frame.f_back
+    other = _generator_spans.get(frame) if frame else None
+    return other if other and (not span or other._started > span._started) else span
 
 
 class Span:
     """What `measure()` gives to `with`."""
 
-    __slots__ = (
-        *("_group", "_name", "_fields", "_items", "_bytes"),
-        *("_handle", "_outer", "_is_async", "_started", "_duration"),
-    )
-
     def __init__(
-        self, group: int | None, name: str, items: int, size: int, fields: dict[str, object]
+        self, group: Callable[[], int], name: str, items: int, size: int, fields: dict[str, object]
     ) -> None:
+        """`group` gives 0 while its Profiler is not enabled."""
+        if not isinstance(name, str):
+            raise TypeError("a span's name is a string; to use a function's own, write @profile")
         self._group, self._name = group, encode(name)
         # Now, since turning a value into text may raise.
         self._fields = fields and {key: str(value) for key, value in fields.items()}
         self._items = items and whole_number("items", items)
         self._bytes = size and whole_number("bytes", size)
-        self._handle = self._outer = self._started = 0
+        self._handle = self._entered = self._started = 0
         self._duration: int | None = 0
-        self._is_async = False
+        self._leave: Callable[[], None] | None = None
 
     def add(self, *, items: int = 0, bytes: int = 0) -> None:
         """Adds to what it got through, from which come items and bytes a second."""
@@ -82,20 +86,21 @@ class Span:
     def _begin(self, is_async: bool) -> None:
         if self._duration is None:
             raise RuntimeError("this span is open already: call measure() for each use")
-        self._duration, self._is_async = None, is_async
+        self._duration, self._entered = None, 0
         self._started = time.monotonic_ns()
-        if self._group is None:
+        name, group = self._name, self._group()
+        if not group:
             return
-        name, outer = self._name, _task_span.get()
-        self._outer = outer
+        span = _innermost_async_span()
+        outer = span._handle if span else 0
         if is_async:
-            self._handle = library.flamefold_span_begin_async(
-                self._group, name, len(name), outer or CURRENT
-            )
+            begin = library.flamefold_span_begin_async
+            self._handle = begin(group, name, len(name), outer or CURRENT)
         else:
             if outer:
                 library.flamefold_enter(outer)
-            self._handle = library.flamefold_span_begin(self._group, name, len(name))
+                self._entered = outer
+            self._handle = library.flamefold_span_begin(group, name, len(name))
         if self._handle and (self._items or self._bytes):
             library.flamefold_span_count(self._handle, self._items, self._bytes)
         for key, value in self._fields.items():
@@ -105,21 +110,59 @@ class Span:
         duration = library.flamefold_span_end(self._handle) if self._handle else -1
         self._duration = duration if duration >= 0 else time.monotonic_ns() - self._started
         self._handle = 0
-        if self._outer and not self._is_async:
-            library.flamefold_exit(self._outer)
+        if self._entered:
+            library.flamefold_exit(self._entered)
+
+    def _become_innermost_of_task(self) -> Callable[[], None]:
+        outer, asyncio = _task_span.get(), sys.modules.get("asyncio")
+        _task_span.set(self)
+        # The loop calls this before it resumes us. If it has not, every sample since is ours.
+        suspensions: list[None] = []
+        loop = asyncio and asyncio._get_running_loop()
+        notice = loop and loop.call_soon(suspensions.append, None)
+
+        def leave() -> None:
+            if _task_span.get() is self:
+                _task_span.set(outer)
+            if notice and not suspensions:
+                notice.cancel()
+                library.flamefold_ran_here(self._handle)
+
+        return leave
+
+    def _become_innermost_of_generator(self, frame: FrameType) -> Callable[[], None]:
+        outer = _generator_spans.get(frame)
+        _generator_spans[frame] = self
+
+        def leave() -> None:
+            if outer:
+                _generator_spans[frame] = outer
+            else:
+                _generator_spans.pop(frame, None)
+
+        return leave
 
     def __enter__(self) -> "Span":
-        kind = 0 if self._group is None else _kind_of_user()
-        self._begin(bool(kind & _SUSPENDS))
-        # A generator shares its caller's context, which it must not change.
-        if self._handle and kind & inspect.CO_COROUTINE:
-            _task_span.set(self._handle)
+        frame = _frame_of_user()
+        kind = frame.f_code.co_flags & _SUSPENDS
+        self._begin(bool(kind))
+        if self._handle and kind == inspect.CO_COROUTINE:
+            self._leave = self._become_innermost_of_task()
+        elif self._handle and kind:
+            self._leave = self._become_innermost_of_generator(frame)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._is_async and self._handle and _task_span.get() == self._handle:
-            _task_span.set(self._outer)
+        if self._leave:
+            self._leave()
+            self._leave = None
         self._end()
+
+    async def __aenter__(self) -> "Span":
+        return self.__enter__()
+
+    async def __aexit__(self, *exception: object) -> None:
+        self.__exit__()
 
     def __call__(self, function: Function) -> Function:
         """As a decorator, it times each call of the function."""
@@ -132,7 +175,7 @@ def _in_slices(span: Span, steps: Generator[Any, Any, Any]) -> Generator[Any, An
     span._begin(is_async=True)
     resume: Callable[[Any], Any] = steps.send
     value: Any = None
-    innermost = span._handle or span._outer
+    innermost = span if span._handle else _task_span.get()
     try:
         while True:
             outer = _task_span.get()
