@@ -30,6 +30,8 @@ struct source_target {
     struct pid_list processes;
     /* The one process is a child of ours that has yet to exec, and is sampled from then on. */
     bool launched;
+    /* Descendants that another source has, with theirs. Only the perf source heeds it. */
+    struct pid_list taken;
 };
 
 /* Each kind of source begins its own struct with this. */

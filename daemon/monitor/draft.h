@@ -55,5 +55,6 @@ void draft_follow_catalog(struct draft *draft);
 
 /* Appends what is new to the journal. After an error, that is tried again with the next. */
 MUST_CHECK struct error *draft_save(struct draft *draft, int64_t now);
-/* Leaves all its files, or none. The caller releases *out. */
+/* After an error, `files.id` is NULL unless samples are on disk for a recovery. The caller releases
+ * *out. */
 MUST_CHECK struct error *draft_finish(struct draft *draft, struct window *out);

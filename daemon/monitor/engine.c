@@ -3,11 +3,13 @@
 #include "core/base/files.h"
 #include "daemon/monitor/target.h"
 #include "daemon/recorder/stages.h"
+#include "symbolizer/worker/privileges.h"
 
 #include <errno.h>
 #include <malloc.h>
 #include <poll.h>
 #include <sys/epoll.h>
+#include <unistd.h>
 
 #define ROUND_INTERVAL SECOND
 #define IDLE_ROUND_INTERVAL (2 * SECOND) /* while no window has anything in it */
@@ -47,6 +49,23 @@ static struct error *choose_backend(struct workshop *workshop)
     return NULL;
 }
 
+static void check_debug_dirs(struct workshop *workshop)
+{
+    const struct symbolizer_options *options = &workshop->catalog.options;
+    for (uint32_t i = 0; i < options->debug_dir_count; i++) {
+        if (!privileges_would_bar(options->debug_dirs[i]))
+            continue;
+        struct error *error = error_remedy(
+            error_new("the debug files in %s will not be used: the symbolizer runs %s, and may not "
+                      "enter it",
+                      options->debug_dirs[i], geteuid() == 0 ? "as nobody" : "without privileges"),
+            "open it and the directories above it with chmod o+x and its files with chmod o+r, or "
+            "move them to /usr/lib/debug");
+        mailbox_post(workshop->mailbox, NULL,
+                     (struct monitor_event){.type = MONITOR_NOTICE, .error = error});
+    }
+}
+
 struct error *engine_create(const struct monitor_options *options, struct mailbox *mailbox,
                             struct engine **out)
 {
@@ -59,9 +78,12 @@ struct error *engine_create(const struct monitor_options *options, struct mailbo
                                   .mailbox = mailbox,
                                   .epoll_fd = epoll_create1(EPOLL_CLOEXEC)};
     int code = errno;
+    workshop->disk = (struct disk){
+        .runs_fd = workshop->runs_fd, .runs_dir = workshop->runs_dir, .mailbox = mailbox};
     catalog_init(&workshop->catalog, options);
     if (workshop->epoll_fd < 0)
         return error_system(code, "cannot create an event descriptor");
+    check_debug_dirs(workshop);
     return choose_backend(workshop);
 }
 
@@ -76,6 +98,7 @@ void engine_free(struct engine *engine)
     free(engine->tickets.items);
     perf_hub_free(workshop->hub);
     catalog_deinit(&workshop->catalog);
+    disk_deinit(&workshop->disk);
     fd_close(&workshop->epoll_fd);
     free(workshop->runs_dir);
     free(engine);
@@ -240,6 +263,23 @@ static void plan_next_round(struct engine *engine)
         renew_catalog(engine);
 }
 
+static void tend_disk(struct engine *engine, int64_t now)
+{
+    struct monitor_event event;
+    disk_try_again(&engine->workshop.disk, now);
+    if (!disk_finish_kept_window(&engine->workshop.disk, now, &event))
+        return;
+    ARRAY_EACH (target, engine->targets) {
+        struct series *series = &(*target)->series;
+        if (series->target == event.target) {
+            series->figures.windows_written += event.type == MONITOR_WINDOW_WRITTEN;
+            series_post(series, event);
+            return;
+        }
+    }
+    mailbox_post(engine->workshop.mailbox, NULL, event);
+}
+
 static void do_round(struct engine *engine)
 {
     struct workshop *workshop = &engine->workshop;
@@ -248,6 +288,7 @@ static void do_round(struct engine *engine)
     ARRAY_EACH (target, engine->targets)
         target_work(*target, begin_step(engine));
     redeem_tickets(engine);
+    tend_disk(engine, begin_step(engine));
     drop_removed_targets(engine);
     workshop->mailbox->worker_cpu_time = catalog_measure_worker(&workshop->catalog);
     workshop->mailbox->worker_pid = workshop->catalog.worker;

@@ -53,6 +53,7 @@ void monitor_remove_target(struct monitor *monitor, target_id target);
  * touched. A process that the target has already, as a child too, is ignored, so the caller may
  * offer every match. One process may be given to several targets. Ends in MONITOR_PROCESS_ADDED and
  * later MONITOR_PROCESS_ENDED; or in MONITOR_FAILED; or, if it was ignored or is gone, in nothing.
+ * A process or child that execs a setuid program is added anew, with the same events.
  */
 void monitor_add_process(struct monitor *monitor, target_id target, pid_t pid,
                          uint64_t start_ticks);
@@ -67,7 +68,7 @@ enum monitor_event_type {
     MONITOR_PROCESS_ADDED,
     MONITOR_PROCESS_ENDED,  /* one that was added; children come and go untold */
     MONITOR_WINDOW_WRITTEN, /* all its files are there */
-    MONITOR_WINDOW_LOST,    /* it could not be written: see the error */
+    MONITOR_WINDOW_LOST,    /* none of it could be written: see the error */
     MONITOR_FAILED,         /* to sample the process `pid`, or with 0 the target as a whole */
     MONITOR_DISK_FULL,      /* or otherwise unwritable: see the error. Told once, until: */
     MONITOR_DISK_RECOVERED,

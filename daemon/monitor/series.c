@@ -100,6 +100,16 @@ void series_cut(struct series *series, int64_t now)
     series_advance(series, now);
 }
 
+void series_follow_clock(struct series *series, int64_t now)
+{
+    series_advance(series, now);
+    if (!series->is_running)
+        return;
+    const struct draft *open = last_draft(series);
+    if (llabs(unix_time_of(open->start) - open->start_unix_time) > SECOND)
+        series_cut(series, now);
+}
+
 struct draft *series_first_unsealed(const struct series *series)
 {
     ARRAY_EACH (draft, series->drafts)
@@ -154,6 +164,16 @@ void series_add(struct series *series, pid_t pid, struct entry entry)
     add_to_draft(series, draft, pid, entry);
 }
 
+void series_add_note(struct series *series, pid_t pid, int64_t time, const char *note)
+{
+    if (!series->is_running)
+        return;
+    struct draft *draft = series_draft_at(series, time);
+    draft_open(draft, &series->subject, pid);
+    profile_add_note(draft->profile, "%s", note);
+    draft->has_news = true;
+}
+
 static bool has_gains(const struct span_table *spans)
 {
     ARRAY_EACH (totals, spans->totals)
@@ -181,10 +201,7 @@ void series_take_spans(struct series *series, struct draft *draft, pid_t pid, st
 /* Takes the error. */
 static void note_trouble(struct series *series, struct error *error)
 {
-    struct mailbox *mailbox = series->workshop->mailbox;
-    if (!atomic_exchange(&mailbox->disk_full, true))
-        mailbox_post(mailbox, NULL,
-                     (struct monitor_event){.type = MONITOR_DISK_FULL, .error = error_copy(error)});
+    disk_note_failure(&series->workshop->disk, error);
     error_free(series->trouble);
     series->trouble = error;
     series->trouble_time = clock_now();
@@ -222,18 +239,22 @@ static void publish_figures(struct series *series)
 
 static void finish(struct series *series, struct draft *draft)
 {
-    struct mailbox *mailbox = series->workshop->mailbox;
+    struct disk *disk = &series->workshop->disk;
     struct monitor_event event = {.type = MONITOR_WINDOW_WRITTEN};
     event.error = draft_finish(draft, &event.window);
-    if (event.error) {
+    if (event.error)
+        note_trouble(series, error_copy(event.error));
+    if (!event.error) {
+        series->figures.windows_written++;
+        /* A journal's piece may fit where a window does not, so it does not end the trouble. */
+        disk_note_success(disk);
+    } else if (draft->files.id) {
+        event.type = MONITOR_NOTICE;
+        event.error = error_context(event.error, "a window is kept, to be finished later");
+        disk_keep_window(disk, series->target, draft->files.id);
+    } else {
         event.type = MONITOR_WINDOW_LOST;
         series->figures.windows_lost++;
-        note_trouble(series, error_copy(event.error));
-    } else {
-        series->figures.windows_written++;
-        /* A journal's piece may fit where a window does not, so only this ends the trouble. */
-        if (atomic_exchange(&mailbox->disk_full, false))
-            mailbox_post(mailbox, NULL, (struct monitor_event){.type = MONITOR_DISK_RECOVERED});
     }
     show_open_window(series);
     series_post(series, event);

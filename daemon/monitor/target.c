@@ -1,6 +1,9 @@
 #include "daemon/monitor/target.h"
 
 #include "collector/source/proc.h"
+#include "core/base/units.h"
+
+#include <unistd.h>
 
 struct target *target_create(struct workshop *workshop, const struct order *order)
 {
@@ -16,6 +19,7 @@ void target_free(struct target *target)
 {
     series_deinit(&target->series);
     free(target->tracks.items);
+    free(target->departures.items);
     free(target);
 }
 
@@ -69,67 +73,196 @@ static bool lineage_has(const struct lineage *lineage, const struct track *track
     return false;
 }
 
-static bool has_process(struct target *target, pid_t pid, uint64_t start_ticks)
+static bool track_has(const struct track *track, pid_t pid)
+{
+    return track->collector && collector_has_process(track->collector, pid);
+}
+
+/* By the records up to now. Descent does not show it: an orphan keeps our events, and a program
+ * that is setuid loses them. */
+static bool is_sampled(struct target *target, pid_t pid)
+{
+    if (target->series.workshop->hub && target->tracks.count > 0)
+        perf_hub_read(target->series.workshop->hub);
+    ARRAY_EACH (track, target->tracks) {
+        track_collect(*track);
+        if (track_has(*track, pid))
+            return true;
+    }
+    return false;
+}
+
+static struct track *find_track(const struct target *target, pid_t pid, uint64_t start_ticks)
 {
     ARRAY_EACH (track, target->tracks)
-        if ((*track)->pid == pid && (*track)->start_ticks == start_ticks)
-            return true;
-    if (!target->request.children || target->tracks.count == 0)
+        if ((*track)->pid == pid && (*track)->start_ticks == start_ticks && !(*track)->ended_at)
+            return *track;
+    return NULL;
+}
+
+static bool has_process(struct target *target, pid_t pid, uint64_t start_ticks)
+{
+    const struct track *own = find_track(target, pid, start_ticks);
+    if (own && !own->was_dropped)
+        return true;
+    if (!target->request.children)
         return false;
+    bool found = is_sampled(target, pid);
+    if (found || target->series.workshop->hub)
+        return found;
+    /* ptrace finds descendants by itself, but only after a while. */
     struct lineage lineage = trace_lineage(pid);
-    bool found = false;
     ARRAY_EACH (track, target->tracks)
         found |= lineage_has(&lineage, *track);
-    /* An orphan, and what it starts, is known only by the records of their forks. */
-    if (!found && target->series.workshop->hub)
-        perf_hub_read(target->series.workshop->hub);
-    for (uint32_t i = 0; i < target->tracks.count && !found; i++) {
-        struct track *track = target->tracks.items[i];
-        track_collect(track);
-        found =
-            track->collector && track->pid != pid && collector_has_process(track->collector, pid);
-    }
     free(lineage.members.items);
     return found;
 }
 
-/* Descendants that were added before it are the new track's from its start on. */
-static void hand_over_descendants(struct target *target, const struct track *heir)
+static bool descends_from(const struct track *track, pid_t pid, uint64_t start_ticks)
 {
+    if (!track->collector || track->ended_at || track->pid == pid ||
+        track->start_ticks < start_ticks)
+        return false;
+    struct lineage lineage = trace_lineage(track->pid);
+    bool found = lineage_has(&lineage, &(struct track){.pid = pid, .start_ticks = start_ticks});
+    free(lineage.members.items);
+    return found;
+}
+
+/* The children that a process had before it lost our events still have theirs. */
+static struct pid_list list_taken(const struct target *target, pid_t pid, uint64_t start_ticks)
+{
+    struct pid_list family = {0}, taken = {0};
     ARRAY_EACH (track, target->tracks) {
-        if (!(*track)->collector || (*track)->ended_at || (*track)->start_ticks < heir->start_ticks)
+        /* One that has only the process that was added has nobody's child. */
+        if (!target->request.children ||
+            track_process_count(*track) <= (uint32_t)track_has(*track, (*track)->pid) ||
+            descends_from(*track, pid, start_ticks))
             continue;
-        struct lineage lineage = trace_lineage((*track)->pid);
-        if (lineage_has(&lineage, heir))
-            track_stop(*track, heir->ledger.start);
-        free(lineage.members.items);
+        if (family.count == 0) {
+            ARRAY_PUSH(family, pid);
+            proc_add_descendants(&family);
+        }
+        ARRAY_EACH (member, family)
+            if (*member != pid && track_has(*track, *member))
+                ARRAY_PUSH(taken, *member);
     }
+    free(family.items);
+    return taken;
+}
+
+static void adopt_track(struct target *target, struct track *track)
+{
+    struct series *series = &target->series;
+    if (!series->is_running)
+        series_start(series, track->source, track->pid, track->ledger.start);
+    struct track *former = find_track(target, track->pid, track->start_ticks);
+    if (former) {
+        former->ended_at = track->ledger.start;
+        former->end_was_told = true;
+    }
+    /* Descendants that were added before it are the new track's from its start on. */
+    ARRAY_EACH (other, target->tracks)
+        if (target->request.children && descends_from(*other, track->pid, track->start_ticks))
+            track_stop(*other, track->ledger.start);
+    track_start_spans(track);
+    ARRAY_PUSH(target->tracks, track);
+    free(series->figures.failure);
+    series->figures.failure = NULL;
+    series->figures.backend = track->source->type->name;
+    tell_of_process(target, MONITOR_PROCESS_ADDED, track->pid, NULL);
+}
+
+/* `*is_new` stays false without an error where the process is gone, or is sampled after all. */
+static struct error *attach(struct target *target, pid_t pid, uint64_t start_ticks, bool *is_new)
+{
+    struct track *track;
+    struct pid_list taken = list_taken(target, pid, start_ticks);
+    struct error *error =
+        track_start(&target->series, &target->request, pid, start_ticks, taken, &track);
+    free(taken.items);
+    /* The record of its fork or exec may have been on its way. */
+    *is_new = track && !is_sampled(target, pid);
+    if (*is_new)
+        adopt_track(target, track);
+    else if (track)
+        track_discard(track);
+    return error;
+}
+
+static void set_failure(struct target *target, const struct error *error)
+{
+    free(target->series.figures.failure);
+    target->series.figures.failure = must_strdup(error->message);
 }
 
 void target_add_process(struct target *target, pid_t pid, uint64_t start_ticks)
 {
-    struct series *series = &target->series;
-    struct target_figures *figures = &series->figures;
     if (has_process(target, pid, start_ticks))
         return;
-    struct track *track;
-    struct error *error = track_start(series, &target->request, pid, start_ticks, &track);
-    if (!error && !track)
-        return;
-    free(figures->failure);
-    figures->failure = error ? must_strdup(error->message) : NULL;
+    bool is_new;
+    struct error *error = attach(target, pid, start_ticks, &is_new);
     if (error) {
+        set_failure(target, error);
         tell_of_process(target, MONITOR_FAILED, pid, error);
-        return;
     }
-    if (!series->is_running)
-        series_start(series, track->source, pid, track->ledger.start);
-    if (target->request.children)
-        hand_over_descendants(target, track);
-    track_start_spans(track);
-    ARRAY_PUSH(target->tracks, track);
-    figures->backend = track->source->type->name;
-    tell_of_process(target, MONITOR_PROCESS_ADDED, pid, NULL);
+}
+
+static bool lives_on(struct departure departure, struct proc_stat *status)
+{
+    if (!proc_read_stat(departure.pid, 0, status))
+        return false;
+    /* One that started since has only its id. */
+    int64_t age =
+        clock_read(CLOCK_BOOTTIME) - (int64_t)status->start_ticks * (SECOND / sysconf(_SC_CLK_TCK));
+    pid_t tid = proc_live_thread(departure.pid);
+    struct proc_stat thread;
+    return age + 10 * MILLISECOND >= clock_now() - departure.time && tid &&
+           proc_read_stat(departure.pid, tid, &thread) && !thread.exiting;
+}
+
+/* The kernel takes our events from a process that execs a privileged or unreadable program. */
+static void rejoin(struct target *target, struct departure departure)
+{
+    struct proc_stat status;
+    if (!lives_on(departure, &status) || is_sampled(target, departure.pid))
+        return;
+    struct track *own = find_track(target, departure.pid, status.start_ticks);
+    bool is_new;
+    struct error *error = attach(target, departure.pid, status.start_ticks, &is_new);
+    if (!error && !is_new)
+        return;
+    AUTO_FREE char *note = must_format(
+        "Process %d (%s) started a program that is setuid, setgid or otherwise privileged, at "
+        "which "
+        "the kernel ends the sampling. %s%s.",
+        departure.pid, status.name, error ? "It is left out: " : "It was resumed after ",
+        error ? error->message : format_duration(clock_now() - departure.time).text);
+    series_add_note(&target->series, departure.pid, departure.time, note);
+    if (!error)
+        return;
+    /* A child's failure is not the target's, which nothing would then clear. */
+    if (own) {
+        own->was_dropped = true;
+        set_failure(target, error);
+    }
+    tell_of_process(target, MONITOR_FAILED, departure.pid, error);
+}
+
+static void look_into_departures(struct target *target, int64_t now)
+{
+    ARRAY_EACH (track, target->tracks)
+        if ((*track)->collector && target->series.workshop->hub)
+            perf_hub_take_departures((*track)->source, &target->departures);
+    uint32_t kept = 0;
+    ARRAY_EACH (departure, target->departures) {
+        /* The main thread also ends when another execs, whose record soon follows. */
+        if (now < departure->time + SETTLING_DELAY)
+            target->departures.items[kept++] = *departure;
+        else
+            rejoin(target, *departure);
+    }
+    target->departures.count = kept;
 }
 
 void target_stop(struct target *target)
@@ -139,7 +272,7 @@ void target_stop(struct target *target)
         track_stop(*track, now);
         track_free(*track);
     }
-    target->tracks.count = 0;
+    target->tracks.count = target->departures.count = 0;
     series_stop(&target->series);
     count_processes(target);
 }
@@ -186,11 +319,14 @@ static bool has_settled(const struct target *target, int64_t time)
 void target_work(struct target *target, int64_t now)
 {
     struct series *series = &target->series;
-    series_advance(series, now);
+    series_follow_clock(series, now);
     ARRAY_EACH (track, target->tracks) {
         track_collect(*track);
         track_deliver_spans(*track);
+        if (now >= (*track)->next_gaps)
+            track_charge_gaps(*track);
     }
+    look_into_departures(target, now);
     drop_ended_tracks(target);
     for (struct draft *draft; (draft = series_first_unsealed(series)) && draft->end <= now &&
                               has_settled(target, draft->end);) {
@@ -232,9 +368,12 @@ bool target_flush(struct target *target, int64_t time)
 {
     if (!has_settled(target, time))
         return false;
-    ARRAY_EACH (track, target->tracks)
+    ARRAY_EACH (track, target->tracks) {
         if ((*track)->collector)
             collector_charge_waits((*track)->collector);
+        if ((*track)->gaps_taken < time)
+            track_charge_gaps(*track);
+    }
     return series_flush(&target->series, time);
 }
 

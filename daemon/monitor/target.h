@@ -8,7 +8,8 @@ struct target {
     struct series series;
     struct source_request request;
     ARRAY(struct track *) tracks;
-    bool is_removed; /* it stays only until its windows are written */
+    struct departure_list departures; /* that are yet to be looked into */
+    bool is_removed;                  /* it stays only until its windows are written */
 };
 
 NEVER_NULL struct target *target_create(struct workshop *workshop, const struct order *order);

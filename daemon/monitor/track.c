@@ -35,10 +35,11 @@ static struct error *wake_engine_for(struct track *track, int fd, uint32_t flags
     return NULL;
 }
 
-static struct error *start_source(struct track *track, const struct source_request *request)
+static struct error *start_source(struct track *track, const struct source_request *request,
+                                  struct pid_list taken)
 {
     struct perf_hub *hub = workshop_of(track)->hub;
-    struct source_target target = {.processes = {&track->pid, 1, 1}};
+    struct source_target target = {.processes = {&track->pid, 1, 1}, .taken = taken};
     TRY(event_queue_create(QUEUE_BYTES, &track->queue));
     TRY(wake_engine_for(track, event_queue_fd(track->queue), 0));
     TRY(wake_engine_for(track, process_watch_fd(&track->watch), EPOLLONESHOT));
@@ -76,14 +77,14 @@ static void close_source(struct track *track)
 }
 
 struct error *track_start(struct series *series, const struct source_request *request, pid_t pid,
-                          uint64_t start_ticks, struct track **out)
+                          uint64_t start_ticks, struct pid_list taken, struct track **out)
 {
     struct track *track = must_alloc(sizeof *track);
     *track = (struct track){.series = series, .pid = pid, .start_ticks = start_ticks};
     *out = NULL;
     /* Looking both before and after shows that the id was this process's throughout. */
     process_watch_add(&track->watch, pid);
-    struct error *error = is_there(track) ? start_source(track, request) : NULL;
+    struct error *error = is_there(track) ? start_source(track, request, taken) : NULL;
     bool is_right = is_there(track);
     if (error || !track->source || !is_right) {
         if (!error && track->source)
@@ -97,11 +98,19 @@ struct error *track_start(struct series *series, const struct source_request *re
     struct catalog *catalog = &series->workshop->catalog;
     track->ledger =
         (struct ledger){.start = clock_now(), .end = INT64_MAX, .divert = pass_to_series};
+    track->gaps_taken = track->ledger.start;
     catalog_bind(catalog, &track->ledger);
     track->collector = collector_create_sharing(&catalog->tools, &track->ledger, track->queue,
                                                 track->source->period);
     *out = track;
     return NULL;
+}
+
+void track_discard(struct track *track)
+{
+    stop_source(track);
+    collector_finish(track->collector);
+    track_free(track);
 }
 
 void track_start_spans(struct track *track)
@@ -179,22 +188,36 @@ void track_collect(struct track *track)
 }
 
 /* Or a target that is busy with system calls, or with very short children, would look idle. */
-static void charge_missed_time(struct track *track, const struct draft *draft, int64_t weight)
+void track_charge_gaps(struct track *track)
 {
+    enum { MOST_PARTS = 1000 };
     struct ledger *ledger = &track->ledger;
     /* On the wall clock, the switches have told of it already. */
-    if (weight > 0 && track->source->request.clock == SAMPLE_CPU_TIME)
-        ledger_charge(ledger, ledger_add_marker_stack(ledger, FRAME_NOT_SAMPLED), EXTENT_UNKNOWN,
-                      (struct charge){.time = MAX(draft->start, ledger->start), .weight = weight});
+    if (!track->collector || !workshop_of(track)->hub ||
+        track->source->request.clock != SAMPLE_CPU_TIME)
+        return;
+    int64_t weight = perf_hub_take_missed_time(track->source, &track->next_gaps);
+    int64_t until = MIN(clock_now(), ledger->end), from = MIN(track->gaps_taken, until);
+    track->gaps_taken = until;
+    if (weight <= 0)
+        return;
+    uint32_t stack = ledger_add_marker_stack(ledger, FRAME_NOT_SAMPLED);
+    int64_t parts = MIN(MIN(weight, until - from) / track->source->period + 1, MOST_PARTS);
+    int64_t step = (until - from) / parts;
+    for (int64_t i = 0; i < parts; i++)
+        ledger_charge(ledger, stack, EXTENT_UNKNOWN,
+                      (struct charge){.time = from + i * step + step / 2,
+                                      .weight = weight / parts + (i < weight % parts)});
 }
 
 static void tell_of_gaps(struct track *track, struct draft *draft)
 {
     struct pid_list processes = {0};
     struct note_list notes = {0};
+    track_charge_gaps(track);
     collector_list_processes(track->collector, &processes);
     if (workshop_of(track)->hub)
-        charge_missed_time(track, draft, perf_hub_take_gaps(track->source, &processes, &notes));
+        perf_hub_take_notes(track->source, &processes, &notes);
     else if (!track->sampler)
         ARRAY_EACH (note, track->source->notes)
             ARRAY_PUSH(notes, must_strdup(*note));

@@ -14,6 +14,7 @@ struct track {
     struct process_watch watch; /* of that one process; empty once it has ended */
     int64_t ended_at;           /* 0 while it lives */
     bool end_was_told;
+    bool was_dropped; /* by the kernel: that one process lives on without our events */
 
     /* All NULL once it has stopped. */
     struct source *source;
@@ -23,6 +24,7 @@ struct track {
     struct event_list events;
     int64_t horizon; /* what it has collected is complete up to here */
     int64_t next_timing;
+    int64_t gaps_taken, next_gaps; /* when missed time was last charged, and is next to be */
 
     struct span_intake *spans;
     bool awaits_greetings; /* the intake's descriptor wakes the engine */
@@ -30,9 +32,13 @@ struct track {
     int64_t sheet_start;
 };
 
-/* *out is NULL without an error where the process is gone, or is another by now. */
+/* *out is NULL without an error where the process is gone, or is another by now. `taken`
+ * are descendants to leave to other tracks. */
 MUST_CHECK struct error *track_start(struct series *series, const struct source_request *request,
-                                     pid_t pid, uint64_t start_ticks, struct track **out);
+                                     pid_t pid, uint64_t start_ticks, struct pid_list taken,
+                                     struct track **out);
+/* Frees one that has yet to collect anything. */
+void track_discard(struct track *track);
 /* Adds its last samples, up to this time, to the series. It goes on watching for the end. */
 void track_stop(struct track *track, int64_t time);
 void track_free(struct track *track);
@@ -49,5 +55,7 @@ void track_deliver_spans(struct track *track);
 void track_look_for_end(struct track *track);
 uint32_t track_process_count(const struct track *track);
 
+/* Charges the CPU time that has had no sample, evenly over the time since the last call. */
+void track_charge_gaps(struct track *track);
 /* Before a window is sealed: charges the waits so far, and tells it what was missed. */
 void track_settle(struct track *track, struct draft *draft);

@@ -3,13 +3,14 @@
 
 #include "collector/source/perf/hub.h"
 #include "daemon/monitor/catalog.h"
-#include "daemon/monitor/mailbox.h"
+#include "daemon/monitor/disk.h"
 
 struct workshop {
     int runs_fd;
     char *runs_dir;
     int64_t window; /* the length of the next ones */
     struct mailbox *mailbox;
+    struct disk disk;
     struct catalog catalog;
     struct perf_hub *hub; /* NULL where perf_event is refused, and ptrace stands in */
     int epoll_fd;         /* an event's pointer is a track that has work */

@@ -223,10 +223,25 @@ void window_files_abandon(struct window_files *files)
     if (!files->id)
         return;
     AUTO_FREE char *flamegraph = flamegraph_name(files);
-    const char *names[] = {RUN_METADATA, RUN_PROFILE, (RUN_JOURNAL), RUN_FOLDED, flamegraph};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        unlinkat(files->directory_fd, names[i], 0);
+    const char *derived[] = {RUN_METADATA, RUN_FOLDED, flamegraph};
+    for (size_t i = 0; i < COUNT_OF(derived); i++)
+        unlinkat(files->directory_fd, derived[i], 0);
+    /* Under either name: the profile is the journal's file, renamed. */
+    if (files->journal.size > 0 && is_linked(files->journal.fd))
+        return;
+    unlinkat(files->directory_fd, RUN_PROFILE, 0);
+    unlinkat(files->directory_fd, RUN_JOURNAL, 0);
     remove_directories(files);
+}
+
+bool window_files_have_room(int runs_fd)
+{
+    enum { TRIAL_BYTES = 256 << 10 };
+    static const char name[] = ".flamefold-trial";
+    AUTO_CLOSE int fd = openat(runs_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    unlinkat(runs_fd, name, 0); /* or one that a kill left, for the next trial's sake */
+    AUTO_FREE char *zeroes = must_calloc(1, TRIAL_BYTES);
+    return fd >= 0 && fd_write_all(fd, zeroes, TRIAL_BYTES);
 }
 
 static struct error *nothing_to_keep(const char *why)

@@ -28,8 +28,12 @@ MUST_CHECK struct error *window_files_save(struct window_files *files);
 MUST_CHECK struct error *window_files_finish(struct window_files *files,
                                              const struct profile *profile, struct run_facts facts,
                                              struct window *out);
-/* Removes what was written of a window that could not be finished. */
+/* For a window that could not be finished. Its profile or journal stays for window_files_recover
+ * if anything is in it. Otherwise nothing stays, and `id` becomes NULL. */
 void window_files_abandon(struct window_files *files);
+
+/* Whether a file of a usual window's size can be written. It leaves none. */
+bool window_files_have_room(int runs_fd);
 
 /* See monitor_recover_window. */
 MUST_CHECK struct error *window_files_recover(int runs_fd, const char *runs_dir, const char *id,

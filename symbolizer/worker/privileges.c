@@ -1,9 +1,11 @@
 #include "symbolizer/worker/privileges.h"
 
+#include <errno.h>
 #include <grp.h>
 #include <linux/capability.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { NOBODY = 65534 };
@@ -22,4 +24,14 @@ bool privileges_drop(void)
     if (geteuid() == 0 && become_nobody())
         prctl(PR_SET_DUMPABLE, 0);
     return syscall(SYS_capset, &header, none) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
+}
+
+bool privileges_would_bar(const char *directory)
+{
+    pid_t child = fork();
+    if (child == 0)
+        _exit(privileges_drop() && chdir(directory) != 0 && errno == EACCES);
+    int status;
+    return child > 0 && waitpid(child, &status, 0) == child && WIFEXITED(status) &&
+           WEXITSTATUS(status) == 1;
 }

@@ -134,3 +134,11 @@ def test_the_units_capabilities_and_system_calls_are_enough(ordinary_user, daemo
     made = set(re.findall(r"^\d+ +(\w+)\(", Path("calls").read_text(), re.M))
     assert {"perf_event_open", "setresuid"} <= made
     assert made - allowed_calls(unit_words("SystemCallFilter")) == set()
+
+
+@needs_root
+def test_a_debug_dir_that_the_symbolizer_cannot_enter_is_warned_of(daemon):
+    Path("private").mkdir(mode=0o700)
+    served = daemon("--debug-dir", Path("private").absolute(), "--debug-dir", "/usr")
+    served.wait_for_log("private will not be used")
+    assert served.log.count("will not be used") == 1 and "chmod o+x" in served.log

@@ -10,6 +10,7 @@ import resource
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -289,16 +290,109 @@ def test_a_full_disk_is_told_once_and_survived(start):
     limit = resource.prlimit(monitor.process.pid, resource.RLIMIT_FSIZE)
     monitor.watch_busy(start)
     monitor.expect("written")
-    for room in [4096, 0]:
-        resource.prlimit(monitor.process.pid, resource.RLIMIT_FSIZE, (room, limit[1]))
-        for _ in range(2):
-            assert "runs/window_" in monitor.expect("lost")["error"]
+    resource.prlimit(monitor.process.pid, resource.RLIMIT_FSIZE, (0, limit[1]))
+    for _ in range(2):
+        assert "runs/window_" in monitor.expect("lost")["error"]
     assert "cannot write" in monitor.ask("flush")["error"]
     resource.prlimit(monitor.process.pid, resource.RLIMIT_FSIZE, limit)
     monitor.expect("recovered")
     monitor.stop()
     assert (monitor.count("full"), monitor.count("recovered")) == (1, 1)
     assert len(os.listdir("runs")) == len(windows()) == monitor.count("written")
+
+
+@pytest.mark.parametrize(("room", "kept"), [(8192, "profile.pb.gz"), (0, "profile.pb.gz.part")])
+def test_samples_on_a_full_disk_are_kept_and_finished_while_all_is_idle(start, room, kept):
+    monitor = Monitor(start)
+    limit = resource.prlimit(monitor.process.pid, resource.RLIMIT_FSIZE)
+    monitor.watch(start(build("spin.c"), 30, ready=True), frequency=99)
+    wait_until(lambda: monitor.ask("flush") and monitor.ask("figures")["samples"])
+    monitor.ask("flush")
+    resource.prlimit(monitor.process.pid, resource.RLIMIT_FSIZE, (room, limit[1]))
+    monitor.send("remove 1")
+    assert "is kept" in monitor.expect("notice")["error"]
+    assert [path.name for path in Path("runs").glob("*/profiles/*")] == [kept]
+    resource.prlimit(monitor.process.pid, resource.RLIMIT_FSIZE, limit)
+    wait_until(lambda: monitor.ask("flush") and monitor.count("written"))
+    monitor.stop()
+    (run,) = windows()
+    assert run.stacks.count("leaf") > 0 and run.meta["partial"] == (room == 0)
+    assert (monitor.count("recovered"), monitor.count("lost"), len(os.listdir("runs"))) == (1, 0, 1)
+
+
+@plain_build_only
+def test_a_step_of_the_clock_starts_a_window_at_the_new_time(start):
+    shim = build("stepped_clock.c", "-shared", "-fPIC")
+    monitor = Monitor(start, command=["env", f"LD_PRELOAD={shim}", DRIVER])
+    monitor.watch_busy(start)
+    Path("stepped").touch()
+    monitor.ask("flush")
+    monitor.stop()
+    before, after = (run.meta["start_unix_ns"] / 1e9 - time.time() for run in windows())
+    assert -60 < before < 0 and 3540 < after < 3600
+
+
+def setgid_spin(ordinary_user):
+    program = ordinary_user.copy(build("spin.c"))
+    if os.statvfs(program).f_flag & os.ST_NOSUID:
+        pytest.skip("the temporary directory is mounted nosuid")
+    os.chown(program, 0, 54321)
+    program.chmod(0o2755)
+    return program
+
+
+@needs_root
+@pytest.mark.parametrize("script", ['"$0" 30; true', 'read x <&3 & exec "$0" 30'])
+def test_a_setgid_program_is_attached_to_again(start, held, ordinary_user, script):
+    """The second has a child from before, which stays with the old track."""
+    monitor = Monitor(start)
+    command = ["sh", "-c", f"exec 3<&0; {script}", setgid_spin(ordinary_user)]
+    parent = held(*command)
+    monitor.watch(parent)
+    release(parent)
+    assert parent.stdout.readline() == "ready\n"
+    wait_until(lambda: monitor.ask("flush") and monitor.count("added") == 2)
+    pid = [event["pid"] for event in monitor.events if event["type"] == "added"][1]
+    try:
+        monitor.send("add 1", pid)
+        assert monitor.ask("flush") and monitor.ask("figures")["processes"] == 2
+        monitor.stop()
+    finally:
+        os.kill(pid, signal.SIGKILL)
+    (run,) = windows()
+    assert (monitor.count("added"), monitor.count("ended")) == (2, 0)
+    assert run.stacks.count("leaf") > 0 and "was resumed after" in str(run.meta["notes"])
+
+
+@needs_root
+@plain_build_only
+def test_a_setgid_program_that_is_barred_is_told_of(start, held, ordinary_user):
+    user = ordinary_user.options
+    monitor = Monitor(start, command=[ordinary_user.copy(DRIVER)], **user)
+    target = held(setgid_spin(ordinary_user), 30, **user)
+    monitor.watch(target)
+    release(target)
+    wait_until(lambda: monitor.ask("flush") and monitor.count("failed"))
+    assert "has privileges" in monitor.ask("figures")["failure"]
+    monitor.stop()
+    assert "It is left out" in str(windows()[0].meta["notes"])
+
+
+@plain_build_only
+def test_unsampled_time_is_there_at_a_flush_and_in_the_windows_that_it_fell_in(
+    start, ordinary_user
+):
+    user = ordinary_user.options
+    monitor = Monitor(start, window=200, command=[ordinary_user.copy(DRIVER)], **user)
+    monitor.watch(start("dd", "if=/dev/zero", "of=/dev/null", "bs=1M", **user))
+    wait_until(lambda: monitor.ask("flush") and monitor.count("written") >= 2)
+    monitor.send("window", HOUR)
+    monitor.ask("cut")
+    monitor.ask("flush")
+    figures = monitor.ask("figures")
+    assert figures["open"] and figures["cpu_time"] / 1e9 > cpu_seconds(windows()) + 0.005
+    monitor.stop()
+    assert all(0 < run.meta["cpu_s"] < run.meta["duration_s"] + 0.02 for run in windows())
 
 
 def test_links_are_not_followed_and_a_deleted_window_is_written_again(start):

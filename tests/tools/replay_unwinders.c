@@ -42,7 +42,9 @@ static void record(char **argv, FILE *file)
     check(event_queue_create(SIZE_MAX, &queue));
     check(source_open(&perf_source, &request, queue, &source));
     check(launch_hold(&launch, &plan));
-    check(sampler_start(source, &(struct source_target){{&launch.pid, 1, 1}, true}, &sampler));
+    check(sampler_start(source,
+                        &(struct source_target){.processes = {&launch.pid, 1, 1}, .launched = true},
+                        &sampler));
     check(launch_release(&launch, &plan));
     while (!launch_has_ended(&launch)) {
         poll(&(struct pollfd){.fd = event_queue_fd(queue), .events = POLLIN}, 1, 50);

@@ -15,7 +15,7 @@ static int64_t least_noticeable(const struct source *source)
 
 bool perf_gap_matters(const struct source *source, struct gaps gaps)
 {
-    return gaps.missed > MAX(gaps.measured / 20, least_noticeable(source));
+    return gaps.missed > MAX(gaps.measured / GAP_LEAST_PART, least_noticeable(source));
 }
 
 static void explain_missed_time(struct source *source, bool without_kernel, struct gaps gaps)

@@ -3,6 +3,8 @@
 
 #include "collector/source/perf/setup.h"
 
+enum { GAP_LEAST_PART = 20 }; /* a gap matters only above this fraction of the whole */
+
 struct gaps {
     int64_t measured;            /* all the weight that there was to sample */
     int64_t missed;              /* of that */

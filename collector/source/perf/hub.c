@@ -3,6 +3,7 @@
 #include "collector/sampler.h"
 #include "collector/source/perf/perf.h"
 #include "collector/source/perf/records.h"
+#include "collector/source/proc.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -30,7 +31,11 @@ struct member {
     ARRAY(struct early_record) early;
     int64_t last_record[CHANNEL_COUNT];
     int64_t told_count;
-    struct gaps told; /* the sums when its notes were last taken */
+    struct gaps told;    /* the sums when its notes were last taken */
+    struct gaps settled; /* the part of the sums that perf_hub_take_missed_time is done with */
+    int64_t seen_count;
+    bool is_missing_time;
+    struct departure_list departures;
 };
 
 struct perf_hub {
@@ -63,6 +68,11 @@ static void deliver(struct member *member, struct early_record record)
     }
     member->last_record[record.channel] =
         MAX(member->last_record[record.channel], record.event->time);
+    const struct event *event = record.event;
+    if (event->type == EVENT_EXIT && event->tid == event->pid &&
+        (member->perf.source.request.children ||
+         pid_list_has(&member->perf.targets.roots, event->pid)))
+        ARRAY_PUSH(member->departures, (struct departure){event->pid, event->time});
     struct channel_cpu *cpu = &member->perf.channels[record.channel].cpus.items[record.cpu];
     perf_take_record(&member->perf, record.channel, cpu, record.id, record.event);
 }
@@ -267,6 +277,8 @@ static void leave_locked(struct member *member)
         if (*other == member)
             *other = hub->members.items[--hub->members.count];
     free(member->ids.items);
+    free(member->departures.items);
+    member->departures = (struct departure_list){0};
 }
 
 static struct error *attach(struct member *member, const struct source_target *target)
@@ -320,15 +332,15 @@ void perf_hub_stop(struct source *source)
     event_queue_publish(source->queue, clock_now());
 }
 
-int64_t perf_hub_take_gaps(struct source *source, const struct pid_list *processes,
-                           struct note_list *out)
+void perf_hub_take_notes(struct source *source, const struct pid_list *processes,
+                         struct note_list *out)
 {
     struct member *member = (struct member *)source;
     struct perf *perf = &member->perf;
     struct gaps *told = &member->told;
     int64_t count = channel_read_totals(&perf->channels[CHANNEL_SAMPLES]).count;
     if (count == member->told_count)
-        return 0; /* it has not run */
+        return; /* it has not run */
     member->told_count = count;
     int64_t system_time = perf_targets_system_time(&perf->targets, processes);
     pthread_mutex_lock(&member->hub->lock);
@@ -346,5 +358,54 @@ int64_t perf_hub_take_gaps(struct source *source, const struct pid_list *process
         ARRAY_PUSH(*out, *note);
     source->notes.count = 0;
     pthread_mutex_unlock(&member->hub->lock);
-    return perf_gap_matters(source, news) ? news.missed : 0;
+}
+
+static int64_t settle_missed_time(struct member *member, struct gaps sums)
+{
+    const struct source *source = &member->perf.source;
+    struct gaps *settled = &member->settled;
+    struct gaps news = {.measured = sums.measured - settled->measured,
+                        .missed = sums.missed - settled->missed};
+    struct gaps least = {.measured = news.measured, .missed = news.measured / GAP_LEAST_PART + 1};
+    /* A gap that goes on need not prove itself again. */
+    member->is_missing_time =
+        member->is_missing_time ? news.missed >= least.missed : perf_gap_matters(source, news);
+    /* Once its share alone decides, a small gap is let go, or it would hide a later one. */
+    if (member->is_missing_time || perf_gap_matters(source, least)) {
+        settled->measured = sums.measured;
+        settled->missed = MAX(settled->missed, sums.missed);
+    }
+    return member->is_missing_time ? news.missed : 0;
+}
+
+int64_t perf_hub_take_missed_time(struct source *source, int64_t *next)
+{
+    /* The count is read for each thread and CPU. The idle sources share one allowance. */
+    enum { TIMES_THE_COST = 2000, TIMES_THE_IDLE_COST = 10000 };
+    struct member *member = (struct member *)source;
+    struct perf_hub *hub = member->hub;
+    int64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID), missed = 0;
+    int64_t count = channel_read_totals(&member->perf.channels[CHANNEL_SAMPLES]).count;
+    int64_t factor = (int64_t)TIMES_THE_IDLE_COST * hub->members.count;
+    int64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
+    if (count != member->seen_count) {
+        member->seen_count = count;
+        factor = TIMES_THE_COST;
+        pthread_mutex_lock(&hub->lock);
+        read_locked(hub);
+        missed = settle_missed_time(member, perf_sum_gaps(&member->perf, 0));
+        pthread_mutex_unlock(&hub->lock);
+    }
+    *next = clock_now() + MAX(factor * cost, SECOND / 2);
+    return missed;
+}
+
+void perf_hub_take_departures(struct source *source, struct departure_list *out)
+{
+    struct member *member = (struct member *)source;
+    pthread_mutex_lock(&member->hub->lock);
+    ARRAY_EACH (departure, member->departures)
+        ARRAY_PUSH(*out, *departure);
+    member->departures.count = 0;
+    pthread_mutex_unlock(&member->hub->lock);
 }

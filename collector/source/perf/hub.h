@@ -22,7 +22,24 @@ void perf_hub_stop(struct source *source);
 void perf_hub_read(struct perf_hub *hub);
 
 /* Appends the source's notes on the time since the last call, which the caller then owns.
- * `processes` are those of its that live. Returns the CPU time that had no sample, if more than
- * chance. */
-int64_t perf_hub_take_gaps(struct source *source, const struct pid_list *processes,
-                           struct note_list *out);
+ * `processes` are those of its that live. */
+void perf_hub_take_notes(struct source *source, const struct pid_list *processes,
+                         struct note_list *out);
+
+/* The CPU time that has had no sample since the last call. What chance could explain is held over.
+ * `*next` becomes the time from which another call is worth its cost. */
+int64_t perf_hub_take_missed_time(struct source *source, int64_t *next);
+
+/* The kernel's word that a process's main thread has ended, or has had our events taken from it. */
+struct departure {
+    pid_t pid;
+    int64_t time;
+};
+
+struct departure_list {
+    struct departure *items;
+    uint32_t count, capacity;
+};
+
+/* Appends those since the last call. */
+void perf_hub_take_departures(struct source *source, struct departure_list *out);

@@ -15,6 +15,21 @@ static bool root_is_there(const struct perf_targets *targets, uint32_t index)
            status.start_ticks == targets->start_ticks.items[index];
 }
 
+static void drop_left_out(const struct perf_targets *targets, struct pid_list *processes)
+{
+    struct pid_list taken = {0};
+    ARRAY_EACH (pid, targets->taken)
+        ARRAY_PUSH(taken, *pid);
+    if (taken.count > 0)
+        proc_add_descendants(&taken);
+    uint32_t kept = 0;
+    ARRAY_EACH (pid, *processes)
+        if (!pid_list_has(&taken, *pid) && !pid_list_has(&targets->refused, *pid))
+            processes->items[kept++] = *pid;
+    processes->count = kept;
+    free(taken.items);
+}
+
 static struct pid_list list_targets(const struct perf_targets *targets)
 {
     struct pid_list processes = {0};
@@ -23,6 +38,7 @@ static struct pid_list list_targets(const struct perf_targets *targets)
             ARRAY_PUSH(processes, targets->roots.items[i]);
     if (targets->source->request.children)
         proc_add_descendants(&processes);
+    drop_left_out(targets, &processes);
     return processes;
 }
 
@@ -54,6 +70,7 @@ static struct error *attach_process(struct perf_targets *targets, pid_t pid, str
     struct error *error = proc_access_error(pid, code);
     if (pid_list_has(&targets->roots, pid))
         return error;
+    ARRAY_PUSH(targets->refused, pid);
     source_add_note(targets->source, "A child process was left out: %s.", error->message);
     error_free(error);
     return NULL;
@@ -123,8 +140,12 @@ struct error *perf_targets_start(struct perf_targets *targets, const struct sour
     }
     if (target->launched)
         return add_thread(targets, target->processes.items[0], true) ? NULL : perf_refusal(errno);
+    targets->taken = target->taken;
     targets->system_time_before = read_system_time(targets, NULL);
-    return attach(targets);
+    struct error *error = attach(targets);
+    free(targets->refused.items);
+    targets->taken = targets->refused = (struct pid_list){0};
+    return error;
 }
 
 int64_t perf_targets_system_time(const struct perf_targets *targets,

@@ -10,7 +10,8 @@ struct perf_targets {
     struct sleepers *sleepers;
 
     struct pid_list roots;
-    ARRAY(uint64_t) start_ticks; /* of each, since its id may come to be another's */
+    ARRAY(uint64_t) start_ticks;    /* of each, since its id may come to be another's */
+    struct pid_list taken, refused; /* during the attach: descendants that get no events */
     /* A thread that starts during the attach may both inherit events and be given its own. */
     bool may_sample_twice;
     int64_t system_time_before;

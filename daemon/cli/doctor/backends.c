@@ -41,8 +41,9 @@ static struct error *try_launch(struct source *source, char *const *argv)
     struct launch launch;
     struct sampler *sampler = NULL;
     TRY(launch_hold(&launch, &plan));
-    struct error *error =
-        sampler_start(source, &(struct source_target){{&launch.pid, 1, 1}, true}, &sampler);
+    struct error *error = sampler_start(
+        source, &(struct source_target){.processes = {&launch.pid, 1, 1}, .launched = true},
+        &sampler);
     if (error) {
         launch_cancel(&launch);
         return error;
@@ -60,7 +61,8 @@ static struct error *try_launch(struct source *source, char *const *argv)
 static struct error *try_attach(struct source *source, pid_t pid)
 {
     struct sampler *sampler = NULL;
-    TRY(sampler_start(source, &(struct source_target){{&pid, 1, 1}, false}, &sampler));
+    TRY(sampler_start(source, &(struct source_target){.processes = {&pid, 1, 1}, .launched = false},
+                      &sampler));
     sampler_stop(sampler);
     return NULL;
 }
