@@ -1,6 +1,7 @@
 """The examples of docs/spans.md, built against an installed flamefold."""
 
 import json
+import os
 import pstats
 import re
 import shutil
@@ -70,6 +71,8 @@ def test_rust(installed):
 def test_an_async_span_counts_once_and_has_its_fields(installed):
     program = build_crate(installed, Path(__file__).with_name("tasks.rs").read_text())
     run(installed / "bin/flamefold", "record", "-o", "trace.json", program)
+    if os.environ.get("CI"):  # scripts/lint lacks this file's dependencies
+        run("cargo", "clippy", "--offline", "--", "-D", "warnings")
     spans = Spans("trace.json")
     assert spans.counts == {"fetch": 2, "plain": 1, "step": 6, "elsewhere": 2, "added": 1}
     nested = Spans("trace.json", "--tree").nested
