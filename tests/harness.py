@@ -125,7 +125,9 @@ def build_with_spans(source):
     """Linked with the span library of this build."""
     library = BUILD_DIR / "lib"
     headers = ("-D_GNU_SOURCE", f"-I{ROOT}", f"-I{ROOT}/sdk/include")
-    return build(source, *OPTIMISED, *headers, f"-L{library}", f"-Wl,-rpath,{library}", "-lflamefold")
+    return build(
+        source, *OPTIMISED, *headers, f"-L{library}", f"-Wl,-rpath,{library}", "-lflamefold"
+    )
 
 
 class Spans:

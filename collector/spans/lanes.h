@@ -26,8 +26,8 @@ struct span_lanes {
 };
 
 void span_lanes_deinit(struct span_lanes *lanes);
-/* A span_visitor. */
-void span_lanes_add(void *lanes, struct span_program *program, const struct span_record *record,
+/* A span_visitor, whose context is the lanes. */
+void span_lanes_add(void *context, struct span_program *program, const struct span_record *record,
                     const char *fields);
 /* For a span that goes on past the profile's end, enters a slice by which its samples are found. */
 void span_lanes_mark(struct span_lanes *lanes, struct span_program *program,

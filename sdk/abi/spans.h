@@ -164,7 +164,6 @@ struct span_open {
 };
 
 /* A thread takes the lowest free slot, and empties its stack when it ends. The ring runs on. */
-/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each writer has its own cache line. */
 struct span_thread {
     _Alignas(64) _Atomic uint64_t tail; /* the recorder's: bytes read, ever */
     _Alignas(64) _Atomic uint64_t head; /* bytes written, ever, in whole records */
@@ -179,7 +178,6 @@ struct span_metadata {
     char key[SPAN_MAX_METADATA_KEY + 1], value[SPAN_MAX_METADATA_VALUE + 1];
 };
 
-/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): likewise. */
 struct span_header {
     _Atomic uint64_t magic; /* written last */
     uint64_t pid_namespace;

@@ -108,13 +108,6 @@ void flamefold_group_close(flamefold_group group)
     library_unlock(was_busy);
 }
 
-static void copy_text(char *to, const char *text, size_t room)
-{
-    size_t length = fitting_length(text, strlen(text), room);
-    memcpy(to, text, length);
-    to[length] = '\0';
-}
-
 void flamefold_set_metadata(const char *key, const char *value)
 {
     char short_key[SPAN_MAX_METADATA_KEY + 1];

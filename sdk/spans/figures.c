@@ -247,8 +247,7 @@ bool flamefold_group_get(flamefold_group group, const char *name, flamefold_figu
 {
     flamefold_figures found = {0};
     char stored[SPAN_MAX_NAME + 1] = "";
-    if (name)
-        memcpy(stored, name, fitting_length(name, strlen(name), SPAN_MAX_NAME));
+    copy_text(stored, name ?: "", SPAN_MAX_NAME);
     size_t count = fill_list(
         group, stored, (struct figures_list){.items = &found, .capacity = 1, .whole_name = stored});
     if (figures)

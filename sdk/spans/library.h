@@ -134,6 +134,15 @@ static inline size_t fitting_length(const char *text, size_t length, size_t room
     return room;
 }
 
+/* `to` has room for the final zero too. */
+static inline void copy_text(char *to, const char *text, size_t room)
+{
+    size_t length = 0;
+    for (; length <= room && text[length]; length++)
+        to[length] = text[length];
+    to[fitting_length(text, length, room)] = '\0';
+}
+
 /* lifecycle.c. The lock guards all that is rare. It returns what the unlock wants. */
 bool library_lock(void);
 void library_unlock(bool was_busy);

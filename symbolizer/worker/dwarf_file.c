@@ -17,7 +17,7 @@ static bool is_needed(const char *kind)
 }
 
 /* libelf learnt zstd in 0.189, and not every build has it. libdw takes a section's bytes from its
- * Elf_Data, so that is where they are put. */
+ * Elf_Data, or in later releases from the raw one, so that is where they are put. */
 static struct error *unpack_zstd(struct dwarf_file *file, Elf_Scn *section, GElf_Shdr *header,
                                  uint64_t size)
 {
@@ -30,7 +30,10 @@ static struct error *unpack_zstd(struct dwarf_file *file, Elf_Scn *section, GElf
         ZSTD_decompress(bytes, size, (const char *)data->d_buf + sizeof(Elf64_Chdr),
                         data->d_size - sizeof(Elf64_Chdr)) != size)
         return error_new("a compressed section is damaged");
+    Elf_Data *raw = elf_rawdata(section, NULL);
     *data = (Elf_Data){bytes, ELF_T_BYTE, EV_CURRENT, size, 0, 1};
+    if (raw)
+        *raw = *data;
     header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
     gelf_update_shdr(section, header);
     return NULL;

@@ -25,7 +25,6 @@ WORKLOADS = [
 ]
 
 
-
 def record(*arguments):
     shutil.rmtree("runs", ignore_errors=True)
     return flamefold("record", *arguments).stdout, Run()

@@ -104,7 +104,9 @@ def draw_chart(ratios_by_workload):
 
     height = 70 + len(COLUMNS) * (14 + 17 * len(ratios_by_workload))
     shapes = [f'<rect width="860" height="{height}" fill="white"/>']
-    title = "How many times less flamefold takes than perf. The red mark is the goal on the pipeline."
+    title = (
+        "How many times less flamefold takes than perf. The red mark is the goal on the pipeline."
+    )
     shapes.append(f'<text x="10" y="20" font-weight="bold">{title}</text>')
     for power in range(5):
         x = place(10**power)
@@ -117,9 +119,13 @@ def draw_chart(ratios_by_workload):
             end, is_judged = place(ratios[column]), name == "pipeline, medium"
             colour = "#e8772e" if is_judged else "#f3c19b"
             shapes.append(f'<text x="244" y="{y + 11}" text-anchor="end">{name}</text>')
-            shapes.append(f'<rect x="250" y="{y}" width="{end - 250}" height="14" fill="{colour}"/>')
+            shapes.append(
+                f'<rect x="250" y="{y}" width="{end - 250}" height="14" fill="{colour}"/>'
+            )
             if is_judged:
-                shapes.append(f'<path d="M{place(goal)} {y - 1}v16" stroke="#a00" stroke-width="2"/>')
+                shapes.append(
+                    f'<path d="M{place(goal)} {y - 1}v16" stroke="#a00" stroke-width="2"/>'
+                )
             shapes.append(f'<text x="{end + 5}" y="{y + 11}">{number(ratios[column])}</text>')
             y += 17
         y += 14

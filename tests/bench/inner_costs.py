@@ -54,7 +54,9 @@ def spans():
         "on": [program, "on"],
         "under `flamefold record`": [FLAMEFOLD, "record", "-F", 99, program],
     }
-    results = in_turns({name: functools.partial(time_spans, *how) for name, how in commands.items()})
+    results = in_turns(
+        {name: functools.partial(time_spans, *how) for name, how in commands.items()}
+    )
     rows = [
         [name, spread(rounds, "span", " ns")]
         + [spread(rounds, key, " ns") if name != "off" else "" for key in ("clocks", "beyond")]

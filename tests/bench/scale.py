@@ -57,7 +57,9 @@ def under_load(crowd, pipeline):
         "the pipeline, 997 Hz": ([], pipeline),
         "one core busy, 9,973 Hz": (["-F", 9973], [crowd, 3, 1, 0]),
     }
-    results = in_turns({name: functools.partial(recorded, *how) for name, how in loads.items()}, ROUNDS)
+    results = in_turns(
+        {name: functools.partial(recorded, *how) for name, how in loads.items()}, ROUNDS
+    )
     rows = [
         [name, spread(rounds, "samples"), spread(rounds, "lost"), spread(rounds, "whole", "%")]
         for name, rounds in results.items()
@@ -66,7 +68,9 @@ def under_load(crowd, pipeline):
 
 
 def tenfold(name, once, sizes):
-    small, large = in_turns({size: functools.partial(once, size) for size in sizes}, ROUNDS).values()
+    small, large = in_turns(
+        {size: functools.partial(once, size) for size in sizes}, ROUNDS
+    ).values()
     row = [name]
     for key, unit, scale in (("time", " ms", 1e3), ("memory", " MiB", 1 / MIB), ("whole", "%", 1)):
         values = [median(side, key) * scale for side in (small, large) if key in side[0]]
@@ -87,7 +91,11 @@ def main():
         ("duration: 2 and 20 s at 9,973 Hz", fast, (2, 20)),
         ("threads: 100 and 1,000, for 2 s", lambda threads: fast(2, threads), (100, 1000)),
         ("distinct stacks: 2^10 and 2^13, for 3 s", lambda bits: fast(3, levels=bits), (10, 13)),
-        ("until sampling, attaching to 100 and 1,000 threads", functools.partial(attached, crowd), (100, 1000)),
+        (
+            "until sampling, attaching to 100 and 1,000 threads",
+            functools.partial(attached, crowd),
+            (100, 1000),
+        ),
         (
             "`render` of 100,000 and 1,000,000 stacks",
             lambda count: draw([FLAMEFOLD, "render", make_stacks(count)]),

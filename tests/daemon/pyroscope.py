@@ -26,7 +26,9 @@ def decode(message, schema, data):
             stack.pop()
         else:
             is_text = value.startswith('"')
-            stack[-1][key[:-1]].append(ast.literal_eval("b" + value) if is_text else json.loads(value))
+            stack[-1][key[:-1]].append(
+                ast.literal_eval("b" + value) if is_text else json.loads(value)
+            )
     return stack[0]
 
 

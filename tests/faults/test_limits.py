@@ -35,7 +35,10 @@ INPUTS = {
     "a pprof message": (rf'endless({PPROF_START} + b"\x32\xff\xff\xff\xff\x7f", b"x")', "2.00 GiB"),
     "sample types": (rf'[{PPROF_START} * 6 + b"\x32\x00\x32\x01a"]', "16"),
     "counts": (r'endless(b"", b"a 999999999999999999\n")', "2^62"),
-    "names of spans": (r"""numbered(b"[", b'{"ph":"X","ts":#,"dur":0,"name":"#"},')""", "1,000,000"),
+    "names of spans": (
+        r"""numbered(b"[", b'{"ph":"X","ts":#,"dur":0,"name":"#"},')""",
+        "1,000,000",
+    ),
     "threads of spans": (r"""numbered(b"[", b'{"ph":"X","ts":1,"dur":0,"tid":#},')""", "1,000,000"),
     "nesting in a trace": (r"""endless(b'[{"ph":"X","ts":1,"args":', b"[")""", "deep"),
 }

@@ -1,4 +1,5 @@
-/* The kernel's records, in a ring that wraps. Two bytes choose the sample's fields and the place. */
+/* The kernel's records, in a ring that wraps. Two bytes choose the sample's fields and the place.
+ */
 #include "collector/source/perf/records.h"
 #include "collector/source/perf/ring.h"
 #include "tests/fuzz/support/fuzz.h"

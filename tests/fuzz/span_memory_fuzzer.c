@@ -33,9 +33,14 @@ static void add_one_call(struct span_memory *memory)
 /* False where it asks for a read instead. */
 static bool write_next(struct cursor *input, struct span_memory *memory)
 {
-    void *places[] = {&memory->header.thread_count, &memory->operations[1], &memory->totals,
-                      &memory->totals.cells[1],     memory->totals.rows,    memory->async,
-                      memory->threads,              memory->large_rings};
+    void *places[] = {&memory->header.thread_count,
+                      &memory->operations[1],
+                      &memory->totals,
+                      &memory->totals.cells[1],
+                      memory->totals.rows,
+                      memory->async,
+                      memory->threads,
+                      memory->large_rings};
     uint8_t place = cursor_u8(input) % (COUNT_OF(places) + 1);
     if (place == COUNT_OF(places))
         return false;

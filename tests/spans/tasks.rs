@@ -54,10 +54,17 @@ fn main() {
     ];
     let waker = Waker::from(Arc::new(NoWaker));
     while !tasks.is_empty() {
-        tasks.retain_mut(|task| task.as_mut().poll(&mut Context::from_waker(&waker)).is_pending());
+        tasks.retain_mut(|task| {
+            task.as_mut()
+                .poll(&mut Context::from_waker(&waker))
+                .is_pending()
+        });
     }
     flamefold::add_timing("added", Duration::from_millis(3));
-    assert_eq!(flamefold::get("added").unwrap().max, Duration::from_millis(3));
+    assert_eq!(
+        flamefold::get("added").unwrap().max,
+        Duration::from_millis(3)
+    );
     assert_eq!(flamefold::list("fe")[0].bytes, 200);
     assert!(flamefold::save("/no/such/folder").is_err());
 }

@@ -12,7 +12,9 @@ import pytest
 from harness import ROOT, Spans, need, plain_build_only, run
 
 pytestmark = plain_build_only
-BLOCKS = dict(re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / "docs/spans.md").read_text(), re.M | re.S))
+BLOCKS = dict(
+    re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / "docs/spans.md").read_text(), re.M | re.S)
+)
 
 
 def check_table(output):
@@ -60,7 +62,9 @@ def build_crate(prefix, source):
     Path("src").mkdir()
     Path("src/main.rs").write_text(source)
     messages = run(need("cargo"), "build", "--offline", "--message-format=json", timeout=380).stdout
-    (program,) = filter(None, (json.loads(line).get("executable") for line in messages.splitlines()))
+    (program,) = filter(
+        None, (json.loads(line).get("executable") for line in messages.splitlines())
+    )
     return shutil.copy(program, "./example")
 
 
@@ -103,5 +107,7 @@ def test_python_functions_are_named(installed):
 
 
 def test_many_blocks_in_one_process(installed):
-    blocks = "import flamefold\nfor _ in range(10):\n with flamefold.record('a.prof'): (lambda: 0)()"
+    blocks = (
+        "import flamefold\nfor _ in range(10):\n with flamefold.record('a.prof'): (lambda: 0)()"
+    )
     assert run(need("python3.13"), "-c", blocks).stderr == ""

@@ -55,7 +55,8 @@ int main(void) {
     flamefold_stopwatch watch = flamefold_stopwatch_start();
     flamefold_figures figures;
     flamefold_enable();
-    { FLAMEFOLD_SCOPE(name()); FLAMEFOLD_SCOPE_AS(span, name()); flamefold_field_int(span, "k", 1); }
+    { FLAMEFOLD_SCOPE(name()); FLAMEFOLD_SCOPE_AS(span, name());
+      flamefold_field_int(span, "k", 1); }
     flamefold_end(flamefold_begin_async(name(), FLAMEFOLD_CURRENT));
     flamefold_add_timing(name(), 5);
     flamefold_get("a", &figures);

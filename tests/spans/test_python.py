@@ -107,7 +107,9 @@ def test_spans_nest_within_a_generator_but_its_consumers_do_not():
         profiler.profile("consumer")(time.sleep)(0.001)
     rows = profiler.figures()
     for outer, inner in (("outer", "inner"), ("inner", "called")):
-        assert rows[outer]["self_ms"] == pytest.approx(rows[outer]["total_ms"] - rows[inner]["total_ms"])
+        assert rows[outer]["self_ms"] == pytest.approx(
+            rows[outer]["total_ms"] - rows[inner]["total_ms"]
+        )
 
 
 def test_wrappers_and_async_with_in_tasks():
@@ -193,7 +195,10 @@ def test_tasks_count_once_nest_rightly_and_have_their_own_samples():
         assert asyncio.run(main()) == [2, 1, None]
     assert counts(profiler) == {"task": 2, "waiting": 2, "wrapped": 3}
     assert Spans("out.pb.gz").counts == {**counts(profiler), "unbroken": 1}
-    assert "never entered" in run(FLAMEFOLD, "report", "out.pb.gz", "--span=waiting", status=None).stderr
+    assert (
+        "never entered"
+        in run(FLAMEFOLD, "report", "out.pb.gz", "--span=waiting", status=None).stderr
+    )
     nested = [(0, "task"), (1, "waiting"), (2, "wrapped"), (0, "wrapped"), (0, "unbroken")]
     assert sorted(Spans("out.pb.gz", "--tree").nested) == sorted(nested)
     for name, milliseconds in (("task", 60), ("wrapped", 50), ("unbroken", 40)):

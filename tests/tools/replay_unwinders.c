@@ -77,7 +77,8 @@ static void do_nothing(UNUSED struct process_table *table, UNUSED struct thread 
 /* Nanoseconds a frame. */
 static double time_unwinding(FILE *file, enum unwind_method method, int64_t *frame_count)
 {
-    struct process_table table = {.before_thread_ends = do_nothing};
+    struct module_cache modules = {0};
+    struct process_table table = {.modules = &modules, .before_thread_ends = do_nothing};
     struct unwinder *unwinder = unwinder_create(method);
     struct frame_list frames = {0};
     int64_t time = 0;
@@ -101,6 +102,7 @@ static double time_unwinding(FILE *file, enum unwind_method method, int64_t *fra
     }
     free(frames.items);
     process_table_deinit(&table);
+    module_cache_deinit(&modules);
     unwinder_free(unwinder);
     return (double)time / (double)MAX(*frame_count, 1);
 }

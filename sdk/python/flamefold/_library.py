@@ -27,13 +27,15 @@ def _prefixes() -> list[Path]:
 
 
 def find_program() -> str | None:
-    installed = (shutil.which(prefix / "bin" / "flamefold") for prefix in _prefixes())
+    installed = (shutil.which(f"{prefix}/bin/flamefold") for prefix in _prefixes())
     return os.environ.get("FLAMEFOLD") or next(filter(None, installed), shutil.which("flamefold"))
 
 
 def _load() -> ctypes.PyDLL:
     places = [
-        prefix / folder for prefix in _prefixes() for folder in ("lib", "lib64", "lib/x86_64-linux-gnu")
+        prefix / folder
+        for prefix in _prefixes()
+        for folder in ("lib", "lib64", "lib/x86_64-linux-gnu")
     ]
     if chosen := os.environ.get("FLAMEFOLD_LIB_DIR"):
         places.insert(0, Path(chosen))

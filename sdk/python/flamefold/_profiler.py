@@ -9,7 +9,6 @@ from ._library import RawFigures, encode, library, whole_number
 from ._span import Function, Span, wrap
 
 
-
 class Figures(TypedDict):
     """All the calls of one name. Percentiles are within 1/64; a rate is None without its count."""
 

@@ -39,7 +39,7 @@ def is_enabled() -> bool:
 
 
 def select(*prefixes: str) -> None:
-    """Times only the names that begin with one of these; "-db.ping" leaves out; none selects all."""
+    """Times only the names with these prefixes; "-db.ping" leaves out; none selects all."""
     if not library.flamefold_select(encode(",".join(prefixes))):
         raise ValueError("the prefixes are over 4,095 bytes in all: use fewer")
 
