@@ -136,7 +136,7 @@ static void begin_operation(struct saving *saving, int64_t unclosed, int64_t unc
     const struct span_shared_operation *operation = &library.memory->operations[id];
     write_text(saving->out, id > 1 ? ",\n{\"name\":" : "\n{\"name\":", operation->name);
     fprintf(saving->out, ",\"parent\":%u,\"unclosed\":%lld,\"unclosed_ns\":%lld", operation->parent,
-            (long long)(unclosed + saving->unfinished[id].count),
+            (long long)saturating_sum(unclosed, saving->unfinished[id].count),
             (long long)saturating_sum(unclosed_time, saving->unfinished[id].time));
 }
 

@@ -14,12 +14,12 @@ static void expect(int condition, const char *complaint)
     }
 }
 
+static int nothing;
+
 /* Any stop makes this call fail. */
 static void *wait_for_ever(void *unused)
 {
-    static _Atomic int shared;
-    int fd = shared ? shared : (shared = epoll_create1(0));
-    epoll_wait(fd, &(struct epoll_event){0}, 1, -1);
+    epoll_wait(nothing, &(struct epoll_event){0}, 1, -1);
     expect(0, "a wait was interrupted");
     return unused;
 }
@@ -36,6 +36,7 @@ static FRAME void *check_sums(void *unused)
 int main(int argc, char **argv)
 {
     pthread_t thread;
+    nothing = epoll_create1(0);
     for (long i = argc > 1 ? strtol(argv[1], NULL, 10) : 0; i > 0; i--)
         pthread_create(&thread, NULL, wait_for_ever, NULL);
     say("ready");

@@ -171,8 +171,8 @@ void perf_targets_notice_exit(struct perf_targets *targets, const struct event *
     if (exit->tid == exit->pid && stat(path, &file) == 0 && file.st_uid == 0 &&
         proc_read_stat(exit->pid, 0, &status) && !status.exiting &&
         proc_status_number(exit->pid, "Uid") > 0)
-        source_add_note(
-            targets->source,
-            "A program was left out, since the kernel bars the sampling of one that is "
-            "setuid, has capabilities or cannot be read. Run with sudo and --keep-root.");
+        source_add_note(targets->source,
+                        "A program was left out, since the kernel bars the sampling of one that is "
+                        "setuid, has capabilities or cannot be read. Sample as root; record also "
+                        "needs --keep-root.");
 }
