@@ -8,7 +8,7 @@ target_compile_options(flamefold_flags INTERFACE
   $<$<BOOL:${FLAMEFOLD_WERROR}>:-Werror>)
 if(FLAMEFOLD_SANITIZE)
   set(sanitize -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  target_compile_options(flamefold_flags INTERFACE ${sanitize} -O1)
+  target_compile_options(flamefold_flags INTERFACE ${sanitize} -O1 -g1)
   target_link_options(flamefold_flags INTERFACE ${sanitize})
 endif()
 if(FLAMEFOLD_FUZZ)

@@ -38,7 +38,6 @@ struct colours {
  * dependencies have the other hues. Where two in the legend would be alike, one moves. */
 void colours_init(struct colours *colours, const struct call_tree *tree, int palette, bool by_name);
 void colours_deinit(struct colours *colours);
-#define AUTO_COLOURS __attribute__((cleanup(colours_deinit)))
 
 uint32_t colour_of_frame(const struct colours *colours, const struct call_frame *frame);
 /* A shade of `colour` that sets the frame off from its neighbours; paler if it is inlined. */

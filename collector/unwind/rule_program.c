@@ -91,7 +91,7 @@ static bool skip_operand(struct cursor *program, char kind, struct program_trait
 /* The way from a function's start to the row of one address. */
 struct row_search {
     uint64_t bytes_left, code_alignment, hash;
-    bool is_found, has_absolute_address;
+    bool is_found, is_in_function, depends_on_address;
 };
 
 static void follow(struct row_search *search, struct cursor instruction)
@@ -99,10 +99,11 @@ static void follow(struct row_search *search, struct cursor instruction)
     struct cursor whole = instruction;
     uint8_t code = cursor_u8(&instruction);
     bool is_short_advance = code >= DW_CFA_advance_loc && code < DW_CFA_offset;
-    search->has_absolute_address |= code == DW_CFA_set_loc;
+    search->depends_on_address |= code == DW_CFA_set_loc;
     if (is_short_advance || (code >= DW_CFA_advance_loc1 && code <= DW_CFA_advance_loc4)) {
         uint64_t steps = is_short_advance ? (uint64_t)code - DW_CFA_advance_loc
                                           : cursor_unsigned(&instruction, instruction.left);
+        search->depends_on_address |= !search->is_in_function;
         search->is_found = steps * search->code_alignment > search->bytes_left;
         search->bytes_left -= steps * search->code_alignment;
     } else if (code != DW_CFA_nop) {
@@ -132,6 +133,7 @@ static bool inspect(struct cursor program, struct program_traits *traits, struct
     }
     /* A restore goes back to what the common instructions left. */
     search->hash = hash_pair(search->hash, 0);
+    search->is_in_function = true;
     return true;
 }
 
@@ -144,7 +146,7 @@ struct program_traits rule_program_inspect(const struct frame_description *fde, 
                                                   fde->return_register << 1 | fde->signal_frame)};
     traits.sound = inspect(fde->common_instructions, &traits, &search) &&
                    inspect(fde->instructions, &traits, &search);
-    if (traits.sound && !traits.has_expressions && !search.has_absolute_address)
+    if (traits.sound && !traits.has_expressions && !search.depends_on_address)
         traits.row = hash_pair(search.hash, traits.ends_stack) >> 1;
     return traits;
 }

@@ -1,10 +1,10 @@
 #include "core/base/pattern.h"
 
-#include <ctype.h>
+#include "core/base/spelling.h"
 #include <stdint.h>
 #include <string.h>
 
-enum { LONGEST_COMPARED = 64, LONGEST_SEARCHED = 1024 };
+enum { LONGEST_COMPARED = 64 };
 
 /* Other dialects have \d and its like, which this one would take for plain letters. */
 static char find_foreign_escape(const char *text)
@@ -45,32 +45,6 @@ bool pattern_matches(const struct pattern *pattern, const char *name)
                              : strstr(name, pattern->text) != NULL;
 }
 
-static bool same_letter(char a, char b)
-{
-    return tolower((unsigned char)a) == tolower((unsigned char)b);
-}
-
-/* The fewest edits that make `typed` a part of the name, ignoring case. */
-static size_t distance_to_part(const char *typed, size_t length, const char *name)
-{
-    uint8_t rows[3][LONGEST_COMPARED + 1] = {0};
-    for (size_t i = 0; i <= length; i++)
-        rows[0][i] = (uint8_t)i;
-    size_t best = length;
-    for (size_t j = 1; name[j - 1] && j <= LONGEST_SEARCHED; j++) {
-        uint8_t *row = rows[j % 3], *last = rows[(j + 2) % 3], *second_last = rows[(j + 1) % 3];
-        for (size_t i = 1; i <= length; i++) {
-            int cost = MIN(row[i - 1], last[i]) + 1;
-            cost = MIN(cost, last[i - 1] + !same_letter(typed[i - 1], name[j - 1]));
-            if (i > 1 && j > 1 && typed[i - 1] == name[j - 2] && typed[i - 2] == name[j - 1])
-                cost = MIN(cost, second_last[i - 2] + 1);
-            row[i] = (uint8_t)cost;
-        }
-        best = MIN(best, row[length]);
-    }
-    return best;
-}
-
 static bool is_better(struct near_name a, struct near_name b)
 {
     return a.distance != b.distance ? a.distance < b.distance : strlen(a.name) < strlen(b.name);
@@ -79,7 +53,7 @@ static bool is_better(struct near_name a, struct near_name b)
 void near_names_consider(struct near_names *near, const char *name)
 {
     size_t length = strnlen(near->typed, LONGEST_COMPARED);
-    struct near_name candidate = {name, distance_to_part(near->typed, length, name)};
+    struct near_name candidate = {name, spelling_distance_to_part(near->typed, name)};
     /* A qualified name, where the profile has the bare one. */
     if (2 * strlen(name) >= length && strstr(near->typed, name))
         candidate.distance = MIN(candidate.distance, length / 4);

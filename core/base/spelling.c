@@ -4,7 +4,7 @@
 
 #include <ctype.h>
 
-enum { LONGEST_COMPARED = 64 };
+enum { LONGEST_COMPARED = 64, LONGEST_SEARCHED = 1024 };
 
 static bool same_letter(char a, char b)
 {
@@ -29,6 +29,27 @@ size_t spelling_distance(const char *a, const char *b)
         }
     }
     return cost[rows][columns];
+}
+
+size_t spelling_distance_to_part(const char *typed, const char *name)
+{
+    size_t length = strnlen(typed, LONGEST_COMPARED);
+    uint8_t rows[3][LONGEST_COMPARED + 1] = {0};
+    for (size_t i = 0; i <= length; i++)
+        rows[0][i] = (uint8_t)i;
+    size_t best = length;
+    for (size_t j = 1; name[j - 1] && j <= LONGEST_SEARCHED; j++) {
+        uint8_t *row = rows[j % 3], *last = rows[(j + 2) % 3], *second_last = rows[(j + 1) % 3];
+        for (size_t i = 1; i <= length; i++) {
+            int cost = MIN(row[i - 1], last[i]) + 1;
+            cost = MIN(cost, last[i - 1] + !same_letter(typed[i - 1], name[j - 1]));
+            if (i > 1 && j > 1 && typed[i - 1] == name[j - 2] && typed[i - 2] == name[j - 1])
+                cost = MIN(cost, second_last[i - 2] + 1);
+            row[i] = (uint8_t)cost;
+        }
+        best = MIN(best, row[length]);
+    }
+    return best;
 }
 
 void nearest_word_consider(struct nearest_word *nearest, const char *word)

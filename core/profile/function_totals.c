@@ -60,11 +60,3 @@ struct function_totals function_totals_by_group(const struct call_tree *tree,
     qsort(items, totals.count, sizeof *items, compare_totals);
     return totals;
 }
-
-struct function_totals function_totals_measure(const struct profile *profile)
-{
-    AUTO_CALL_TREE struct call_tree tree;
-    call_tree_init(&tree, profile, (struct call_tree_options){0});
-    AUTO_FREE uint32_t *representatives = function_representatives(profile);
-    return function_totals_by_group(&tree, representatives, profile->functions.count);
-}

@@ -16,12 +16,8 @@ struct function_totals {
     int64_t weight; /* of the whole profile */
 };
 
-/* Functions of one name in one module are one, inlined or not. Markers such as FRAME_LOST are
- * among them; samples that end in no function are not. The caller frees items. */
-struct function_totals function_totals_measure(const struct profile *profile);
-
 /* `groups` holds each function's group, less than group_count; group 0 is left out. The tree must
- * not be reversed. */
+ * not be reversed. Samples that end in no function are in no total. The caller frees items. */
 struct function_totals function_totals_by_group(const struct call_tree *tree,
                                                 const uint32_t *groups, uint32_t group_count);
 

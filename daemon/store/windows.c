@@ -148,8 +148,6 @@ static void take_fact(void *context, const char *key, const char *value)
         facts->end = parse_whole_number(value);
     } else if (strcmp(key, "samples") == 0) {
         facts->samples = MAX(parse_whole_number(value), 0);
-    } else if (strcmp(key, "clock") == 0) {
-        facts->wall_clock = strcmp(value, "wall") == 0;
     } else if (strcmp(key, "cpu_s") == 0) {
         double seconds = strtod(value, NULL);
         facts->cpu_time = seconds > 0 && seconds < 1e9 ? (int64_t)(seconds * SECOND + 0.5) : 0;

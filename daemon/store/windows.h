@@ -26,8 +26,7 @@ struct window {
     int64_t cpu_time; /* of its running samples */
     int64_t samples;
     int64_t bytes; /* on disk, of its own files */
-    bool wall_clock;
-    bool is_ours; /* it belongs to the user that we run as */
+    bool is_ours;  /* it belongs to the user that we run as */
 };
 
 struct window_list {

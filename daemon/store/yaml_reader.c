@@ -463,13 +463,6 @@ struct error *yaml_read_text(const struct yaml_value *value, const char **out)
     return NULL;
 }
 
-struct error *yaml_read_integer(const struct yaml_value *value, int64_t least, int64_t most,
-                                int64_t *out)
-{
-    TRY(yaml_expect(value, YAML_IS_TEXT));
-    return yaml_blame(value, parse_integer(value->text, least, most, out));
-}
-
 struct error *yaml_read_boolean(const struct yaml_value *value, bool *out)
 {
     TRY(yaml_expect(value, YAML_IS_TEXT));
@@ -477,11 +470,4 @@ struct error *yaml_read_boolean(const struct yaml_value *value, bool *out)
     if (*out || is_any_of(value->text, (const char *[]){"false", "no", "off", NULL}))
         return NULL;
     return yaml_blame(value, error_new("expected true or false, but found '%.60s'", value->text));
-}
-
-struct error *yaml_read_duration(const struct yaml_value *value, bool allow_bare,
-                                 int64_t *nanoseconds)
-{
-    TRY(yaml_expect(value, YAML_IS_TEXT));
-    return yaml_blame(value, parse_duration(value->text, allow_bare, nanoseconds));
 }

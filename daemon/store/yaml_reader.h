@@ -55,10 +55,5 @@ MUST_CHECK struct error *yaml_expect(const struct yaml_value *value, enum yaml_k
 MUST_CHECK struct error *yaml_expect_keys(const struct yaml_value *value, const char *const *keys);
 /* The text belongs to the file. */
 MUST_CHECK struct error *yaml_read_text(const struct yaml_value *value, const char **out);
-MUST_CHECK struct error *yaml_read_integer(const struct yaml_value *value, int64_t least,
-                                           int64_t most, int64_t *out);
 /* true, yes or on; false, no or off. */
 MUST_CHECK struct error *yaml_read_boolean(const struct yaml_value *value, bool *out);
-/* As parse_duration. */
-MUST_CHECK struct error *yaml_read_duration(const struct yaml_value *value, bool allow_bare,
-                                            int64_t *nanoseconds);

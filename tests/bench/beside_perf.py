@@ -6,9 +6,9 @@ usage: beside_perf.py WORK_DIRECTORY
 followed by flamegraph.pl. The folding between them is done here, and is not counted.
 """
 
-import math
 from pathlib import Path
 
+from chart import draw_chart
 from measuring import (
     MIB,
     PERF_DWARF,
@@ -24,6 +24,7 @@ from measuring import (
     number,
     perf_record,
     print_table,
+    record,
     rustc_command,
     spread,
     whole_share,
@@ -31,8 +32,6 @@ from measuring import (
 
 from harness import build  # isort: skip
 
-# Runs the target, and leaves its CPU time and the moment of its exit in files.
-TIMED_TARGET = '"$@" &> /dev/null; echo $EPOCHREALTIME > exit_time; times > target_times'
 # A heading, its key, its unit and scale, and the goal for the ratio on the pipeline.
 COLUMNS = [
     ("Exit to SVG", "wait", " ms", 1e3, 8),
@@ -42,19 +41,10 @@ COLUMNS = [
 ]
 
 
-def record(profiler, target):
-    """Returns the profiler's own cost, and when the target exited."""
-    cost = measure([*profiler, "--", "bash", "-c", TIMED_TARGET, "bash", *target])
-    for word in Path("target_times").read_text().replace(",", ".").split():
-        minutes, seconds = word.rstrip("s").split("m")
-        cost.cpu -= 60 * int(minutes) + float(seconds)
-    return cost, float(Path("exit_time").read_text().replace(",", "."))
-
-
 def with_flamefold(target):
     cost, exited = record(flamefold_record(), target)
     return {
-        "wait": (PROFILES / "flamegraph-x.svg").stat().st_ctime - exited,
+        "wait": cost.ended - exited,
         "cpu": cost.cpu,
         "memory": cost.memory,
         "disk": (PROFILES / "profile.pb.gz").stat().st_size,
@@ -98,41 +88,6 @@ def compare(name, target, script_options=()):
     return [*rows, ["", "**ratio**", *(f"**{number(ratio)}**" for ratio in ratios), ""]], ratios
 
 
-def draw_chart(ratios_by_workload):
-    def place(ratio):
-        return round(250 + 130 * math.log10(max(ratio, 1)))
-
-    height = 70 + len(COLUMNS) * (14 + 17 * len(ratios_by_workload))
-    shapes = [f'<rect width="860" height="{height}" fill="white"/>']
-    title = (
-        "How many times less flamefold takes than perf. The red mark is the goal on the pipeline."
-    )
-    shapes.append(f'<text x="10" y="20" font-weight="bold">{title}</text>')
-    for power in range(5):
-        x = place(10**power)
-        shapes.append(f'<path d="M{x} 32V{height - 28}" stroke="#ddd"/>')
-        shapes.append(f'<text x="{x}" y="{height - 12}" text-anchor="middle">{10**power:,}</text>')
-    y = 40
-    for column, (heading, *_, goal) in enumerate(COLUMNS):
-        shapes.append(f'<text x="10" y="{y + 11}" font-weight="bold">{heading}</text>')
-        for name, ratios in ratios_by_workload.items():
-            end, is_judged = place(ratios[column]), name == "pipeline, medium"
-            colour = "#e8772e" if is_judged else "#f3c19b"
-            shapes.append(f'<text x="244" y="{y + 11}" text-anchor="end">{name}</text>')
-            shapes.append(
-                f'<rect x="250" y="{y}" width="{end - 250}" height="14" fill="{colour}"/>'
-            )
-            if is_judged:
-                shapes.append(
-                    f'<path d="M{place(goal)} {y - 1}v16" stroke="#a00" stroke-width="2"/>'
-                )
-            shapes.append(f'<text x="{end + 5}" y="{y + 11}">{number(ratios[column])}</text>')
-            y += 17
-        y += 14
-    size = f'width="860" height="{height}" font-family="sans-serif" font-size="12"'
-    return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {size}>', *shapes, "</svg>\n"])
-
-
 def main():
     work = enter_work_directory(__doc__)
     workloads = {
@@ -146,7 +101,7 @@ def main():
     results = {name: compare(name, *workload) for name, workload in workloads.items()}
     headings = ["Workload", "", *(column[0] for column in COLUMNS), "Whole stacks"]
     print_table("Beside perf", headings, [row for rows, _ in results.values() for row in rows])
-    chart = draw_chart({name: ratios for name, (_, ratios) in results.items()})
+    chart = draw_chart(COLUMNS, {name: ratios for name, (_, ratios) in results.items()})
     (work / "performance.svg").write_text(chart)
 
 

@@ -3,7 +3,6 @@
 usage: drawing.py WORK_DIRECTORY
 """
 
-import dataclasses
 import random
 from pathlib import Path
 
@@ -42,8 +41,8 @@ def make_stacks(count):
 
 
 def draw(command):
-    cost = measure(command, "drawn.svg")
-    return {**dataclasses.asdict(cost), "time": cost.time}
+    cost = measure(["/usr/bin/time", "-f", "%M", "-o", "peak", *command], "drawn.svg")
+    return {"time": cost.time, "memory": 1024 * int(Path("peak").read_text())}
 
 
 def compare(count):

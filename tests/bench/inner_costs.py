@@ -35,7 +35,8 @@ def unwinding(work):
     results = in_turns({name: functools.partial(replay, how) for name, how in targets.items()}, 3)
     keys = ("cached_ns_a_frame", "libunwind_ns_a_frame")
     rows = [
-        [name, number(median(rounds, "frames")), *(spread(rounds, key, " ns") for key in keys)]
+        [name, " and ".join(number(median(rounds, key)) for key in ("frames", "libunwind_frames"))]
+        + [spread(rounds, key, " ns") for key in keys]
         + [f"**{number(median(rounds, keys[1]) / median(rounds, keys[0]))}**"]
         for name, rounds in results.items()
     ]
@@ -44,6 +45,8 @@ def unwinding(work):
 
 def time_spans(*command):
     span, clocks = map(float, run(*command).stdout.split())
+    if command[0] == FLAMEFOLD:  # dropping an event is cheaper than passing it on
+        assert "may miss" not in run(FLAMEFOLD, "report", "latest", "--span=.", "--regex").stderr
     return {"span": span, "clocks": clocks, "beyond": max(span - clocks, 0)}
 
 
@@ -52,6 +55,7 @@ def spans():
     commands = {
         "off": [program],
         "on": [program, "on"],
+        "on, with 1,000 names in turn": [program, "on", 1000],
         "under `flamefold record`": [FLAMEFOLD, "record", "-F", 99, program],
     }
     results = in_turns(

@@ -19,6 +19,8 @@ HERE = Path(__file__).resolve().parent
 MIB = 1 << 20
 ROUNDS = int(os.environ.get("ROUNDS", "5"))
 THREAD_STARTS = {"_start", "start_thread", "clone3", "__clone3", "__clone"}
+# Runs the target, and leaves its CPU time and the moment of its exit in files.
+TIMED_TARGET = '"$@" &> /dev/null; echo $EPOCHREALTIME > exit_time; times > target_times'
 PERF_DWARF = ("--call-graph", "dwarf,64000")
 
 
@@ -65,6 +67,15 @@ def measure(command, output=os.devnull):
     ended = time.time()
     assert process.wait() == 0, command
     return Cost(began, ended, _children_cpu() - cpu_before, sum(peaks.values()))
+
+
+def record(profiler, target):
+    """Returns the profiler's own cost, and when the target exited."""
+    cost = measure([*profiler, "--", "bash", "-c", TIMED_TARGET, "bash", *target])
+    for word in Path("target_times").read_text().replace(",", ".").split():
+        minutes, seconds = word.rstrip("s").split("m")
+        cost.cpu -= 60 * int(minutes) + float(seconds)
+    return cost, float(Path("exit_time").read_text().replace(",", "."))
 
 
 def in_turns(contestants, rounds=ROUNDS):

@@ -5,10 +5,12 @@ usage: scale.py WORK_DIRECTORY
 
 import functools
 import os
+import shutil
 import subprocess
+import tempfile
 import time
+from pathlib import Path
 
-from beside_perf import record
 from drawing import draw, make_stacks
 from measuring import (
     FLAMEFOLD,
@@ -21,19 +23,35 @@ from measuring import (
     median,
     number,
     print_table,
+    record,
     spread,
 )
 
-from harness import Run, build  # isort: skip
+from harness import Run, build, run  # isort: skip
 
 ROUNDS = 3
 
 
+def figures_of(recording):
+    quality = recording.quality
+    return {
+        "samples": recording.meta["samples"],
+        "lost": quality["lost_samples"],
+        "whole": quality["whole_stacks_pct"],
+    }
+
+
 def recorded(options, target):
     cost, _ = record(flamefold_record(*options), target)
-    run = Run()
-    quality = {"lost": run.quality["lost_samples"], "whole": run.quality["whole_stacks_pct"]}
-    return {"time": cost.cpu, "memory": cost.memory, "samples": run.meta["samples"], **quality}
+    return {"time": cost.cpu, "memory": cost.memory, **figures_of(Run())}
+
+
+def recorded_as_nobody(options, target):
+    with tempfile.TemporaryDirectory() as home:
+        shutil.chown(home, "nobody")
+        words = [shutil.copy(FLAMEFOLD, home), "record", *options, shutil.copy(target[0], home)]
+        run(*words, *target[1:], cwd=home, user="nobody", extra_groups=[])
+        return figures_of(Run(runs_dir=Path(home, "runs")))
 
 
 def attached(crowd, threads):
@@ -57,9 +75,11 @@ def under_load(crowd, pipeline):
         "the pipeline, 997 Hz": ([], pipeline),
         "one core busy, 9,973 Hz": (["-F", 9973], [crowd, 3, 1, 0]),
     }
-    results = in_turns(
-        {name: functools.partial(recorded, *how) for name, how in loads.items()}, ROUNDS
-    )
+    turns = {name: functools.partial(recorded, *how) for name, how in loads.items()}
+    for name, how in loads.items():
+        if os.geteuid() == 0 and how[1] is not pipeline:
+            turns[f"{name}, as `nobody`"] = functools.partial(recorded_as_nobody, *how)
+    results = in_turns(turns, ROUNDS)
     rows = [
         [name, spread(rounds, "samples"), spread(rounds, "lost"), spread(rounds, "whole", "%")]
         for name, rounds in results.items()
@@ -89,8 +109,16 @@ def main():
 
     cases = [
         ("duration: 2 and 20 s at 9,973 Hz", fast, (2, 20)),
-        ("threads: 100 and 1,000, for 2 s", lambda threads: fast(2, threads), (100, 1000)),
-        ("distinct stacks: 2^10 and 2^13, for 3 s", lambda bits: fast(3, levels=bits), (10, 13)),
+        (
+            "threads: 100 and 1,000, one busy, for 2 s",
+            lambda threads: fast(2, threads),
+            (100, 1000),
+        ),
+        (
+            "distinct stacks (eight times): 2^10 and 2^13, for 3 s",
+            lambda bits: fast(3, levels=bits),
+            (10, 13),
+        ),
         (
             "until sampling, attaching to 100 and 1,000 threads",
             functools.partial(attached, crowd),

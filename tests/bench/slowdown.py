@@ -12,6 +12,7 @@ from measuring import (
     HERE,
     PERF_DWARF,
     PROFILES,
+    build_pipeline,
     enter_work_directory,
     flamefold_record,
     fold_perf_script,
@@ -69,8 +70,33 @@ PROFILERS = {
 }
 
 
+def time_pipeline(work):
+    """By its own account, which leaves out the profiler's start and end."""
+    pipeline = build_pipeline(work)
+
+    def seconds(*profiler):
+        result = run(*profiler, *pipeline)
+        return {"time": float(re.search(r"seconds: (\S+)", result.stdout + result.stderr)[1])}
+
+    profilers = {
+        "none": [],
+        "flamefold, 997 Hz": flamefold_record("-q"),
+        "flamefold, 99 Hz": flamefold_record("-q", "-F", 99),
+        "`perf record --call-graph dwarf,64000`, 997 Hz": perf_record(*PERF_DWARF),
+    }
+    results = in_turns(
+        {name: functools.partial(seconds, *how) for name, how in profilers.items()}, 9
+    )
+    alone = median(results["none"], "time")
+    rows = [
+        [name, spread(rounds, "time", " s"), f"{median(rounds, 'time') / alone - 1:+.1%}"]
+        for name, rounds in results.items()
+    ]
+    print_table("The pipeline's own time", ["Profiler", "Time", "Change"], rows)
+
+
 def main():
-    enter_work_directory(__doc__)
+    time_pipeline(enter_work_directory(__doc__))
     program = build(HERE / "stolen_time.c")
     rows = {name: [name] for name in PROFILERS}
     for kib in DEPTHS.values():

@@ -37,6 +37,7 @@ def test_the_program_starts_as_cargo_would_start_it(workspace, monkeypatch, ours
     monkeypatch.setenv("CARGO_PROFILE_RELEASE_STRIP", "none")
     profiled = reported(cargo(*ours, "-o", os.devnull, "--format=folded", "--", "a b"))
     plain = reported(run("cargo", *theirs, "--", "a b"))
+    assert profiled.pop("$FLAMEFOLD_RECORDER")
     assert profiled.pop("$FLAMEFOLD_RUN_ID").startswith('"run_')
     assert profiled == plain
     assert profiled["$FROM_CONFIG"] == '"configured"'

@@ -49,6 +49,7 @@ def check_outcome(result):
     """Success, or our own failure with a remedy."""
     assert result.returncode in (0, 125), result.stderr
     assert result.returncode == 0 or "\n  " in result.stderr.partition("flamefold: ")[2]
+    assert result.returncode != 0 or Run().meta
 
 
 def check_unharmed(target):
@@ -62,22 +63,27 @@ def limited(limit, value):
 
 @pytest.mark.parametrize("backend", ["auto", "perf", "timer", "ptrace"])
 def test_too_few_descriptors(backend):
-    for most in range(5, 45, max(40 // (3 * ROUNDS), 1)):
+    statuses = set()
+    for most in [*range(5, 45, max(40 // (3 * ROUNDS), 1)), 100]:
         words = ("record", "--backend", backend, build("spin.c"), 0.03)
         result = flamefold(*words, status=None, **limited(resource.RLIMIT_NOFILE, most))
         check_outcome(result)
         if result.returncode == 0 and Run().stacks.total > 5:
             assert Run().stacks.count("main", "a", "b", "leaf") or Run().meta["notes"]
+        statuses.add(result.returncode)
         check_files()
+    assert statuses == {0, 125}
 
 
 @each_backend
-def test_a_disk_that_is_full_at_any_point(backend, monkeypatch):
+def test_writes_that_fail_at_any_point(backend, monkeypatch):
+    """tests/live/test_bad_input.py has disks that are really full."""
     monkeypatch.setenv("TMPDIR", os.getcwd())
-    for size in (0, 300, 3000, *(int(moment) for moment in moments(60000))):
+    for size in (0, 300, 3000, 1 << 20, *(int(moment) for moment in moments(60000))):
         words = ("record", "--backend", backend, build("spin.c"), 0.03)
         result = flamefold(*words, status=None, **limited(resource.RLIMIT_FSIZE, size))
         check_outcome(result)
+        assert result.returncode == {0: 125, 1 << 20: 0}.get(size, result.returncode)
         check_files()
 
 

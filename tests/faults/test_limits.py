@@ -27,13 +27,13 @@ sys.stdout.buffer.writelines(eval(sys.argv[1]))
 """
 PPROF_START = r'b"\x0a\x04\x08\x01\x10\x01" * 3'
 INPUTS = {
-    "a line": (r'endless(b"a 1\n", b"x")', "16"),
+    "a line": (r'endless(b"a 1\n", b"x")', "16.0 MiB"),
     "nothing but zeroes": (r'endless(b"", b"\0")', "binary data"),
     "lines that make no sense": (r'endless(b"", b"hello\n")', "holds no stacks"),
     "a stack": (r'[b"a 1\n" + b"f;" * 1000001 + b"g 1\n"]', "1,000,000"),
     "a bomb": (r'gzipped(endless(b"a 1\n", b" " * 65535 + b"\n"))', "300 times"),
     "a pprof message": (rf'endless({PPROF_START} + b"\x32\xff\xff\xff\xff\x7f", b"x")', "2.00 GiB"),
-    "sample types": (rf'[{PPROF_START} * 6 + b"\x32\x00\x32\x01a"]', "16"),
+    "sample types": (rf'[{PPROF_START} * 6 + b"\x32\x00\x32\x01a"]', "16 sample types"),
     "counts": (r'endless(b"", b"a 999999999999999999\n")', "2^62"),
     "names of spans": (
         r"""numbered(b"[", b'{"ph":"X","ts":#,"dur":0,"name":"#"},')""",

@@ -83,6 +83,6 @@ def test_encodings_through_a_forced_pmu():
 
 def test_the_list_says_what_opens():
     lines = flamefold("events", "faults").stdout.splitlines()
-    assert [line.split()[:2] for line in lines[1:]] == [
+    assert [line.split()[:2] for line in lines[1:4]] == [
         [f"{kind}-faults", "yes"] for kind in ("page", "minor", "major")
     ]

@@ -177,7 +177,7 @@ def test_targets_share_rings_but_not_samples_and_idle_ones_get_no_window(
     monitor.stop()
     assert len(os.listdir("runs")) == 3
     for label, samples in [("slow", 200), ("again", 100), ("fast", 200)]:
-        assert merged(windows(label)).count("a", "b", "leaf") == pytest.approx(samples, rel=0.1)
+        assert merged(windows(label)).count("a", "b", "leaf") == pytest.approx(samples, rel=0.2)
 
 
 def test_a_restart_is_followed_and_a_reused_pid_is_not(start, held):

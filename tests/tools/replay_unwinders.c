@@ -1,12 +1,14 @@
 /* Records a command's events, and once it has ended replays them through the collector twice: with
  * the rule cache, and with libunwind for every frame. Exits 1 unless every stack is the same.
- * It then times the two on the samples alone, from empty caches, but with the files' tables read.
+ * It then times our unwinder and plain libunwind on the samples alone, from empty caches, but with
+ * the files open and our index of their tables made.
  * usage: replay_unwinders COMMAND [ARGUMENT...] */
 #include "collector/collector.h"
 #include "collector/process_table.h"
 #include "collector/sampler.h"
 #include "core/base/clock.h"
 #include "daemon/recorder/launch.h"
+#include "tests/tools/plain_libunwind.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -75,19 +77,21 @@ static void do_nothing(UNUSED struct process_table *table, UNUSED struct thread 
 }
 
 /* Nanoseconds a frame. */
-static double time_unwinding(FILE *file, enum unwind_method method, int64_t *frame_count)
+static double time_unwinding(FILE *file, bool is_ours, int64_t *frame_count)
 {
     struct module_cache modules = {0};
     struct process_table table = {.modules = &modules, .before_thread_ends = do_nothing};
-    struct unwinder *unwinder = unwinder_create(method);
+    struct unwinder *unwinder = unwinder_create(UNWIND_AUTO);
+    struct plain_unwinder plain;
+    plain_init(&plain);
     struct frame_list frames = {0};
     int64_t time = 0;
     *frame_count = 0;
     rewind(file);
     for (struct event *event; (event = load_event(file)); free(event)) {
         struct module *module = event->type == EVENT_MAP ? process_table_map(&table, event) : NULL;
-        if (module)
-            module_load(module);
+        if (module && module_load(module))
+            plain_add_module(&plain, module);
         process_table_apply(&table, event);
         if (event->type != EVENT_SAMPLE || !event->sample.registers.known)
             continue;
@@ -96,7 +100,10 @@ static double time_unwinding(FILE *file, enum unwind_method method, int64_t *fra
         struct unwind_position position = {.registers = event->sample.registers};
         frames.count = 0;
         int64_t began = clock_now();
-        unwind(unwinder, &process->space, &stack, &position, &frames);
+        if (is_ours)
+            unwind(unwinder, &process->space, &stack, &position, &frames);
+        else
+            *frame_count += plain_unwind(&plain, &process->space, event);
         time += clock_now() - began;
         *frame_count += frames.count;
     }
@@ -104,6 +111,7 @@ static double time_unwinding(FILE *file, enum unwind_method method, int64_t *fra
     process_table_deinit(&table);
     module_cache_deinit(&modules);
     unwinder_free(unwinder);
+    plain_deinit(&plain);
     return (double)time / (double)MAX(*frame_count, 1);
 }
 
@@ -149,12 +157,13 @@ int main(int argc, char **argv)
     uint32_t differing = MAX(cached->ticks.count, plain->ticks.count) - count;
     for (uint32_t i = 0; i < count; i++)
         differing += hash_tick(cached, i) != hash_tick(plain, i);
-    int64_t frames;
-    double cached_time = time_unwinding(file, UNWIND_AUTO, &frames);
-    double plain_time = time_unwinding(file, UNWIND_LIBUNWIND, &frames);
+    int64_t frames, plain_frames;
+    double cached_time = time_unwinding(file, true, &frames);
+    double plain_time = time_unwinding(file, false, &plain_frames);
     printf("{\"samples\": %u, \"frames\": %" PRId64 ", \"differing\": %u, "
-           "\"cached_ns_a_frame\": %.1f, \"libunwind_ns_a_frame\": %.1f}\n",
-           count, frames, differing, cached_time, plain_time);
+           "\"cached_ns_a_frame\": %.1f, \"libunwind_ns_a_frame\": %.1f, \"libunwind_frames\": "
+           "%" PRId64 "}\n",
+           count, frames, differing, cached_time, plain_time, plain_frames);
     profile_free(cached);
     profile_free(plain);
     fclose(file);

@@ -150,7 +150,11 @@ TEST(recursion_counts_once)
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
         struct profile *profile = random_profile(seed, SAMPLES);
         AUTO_FREE uint32_t *groups = function_representatives(profile);
-        struct function_totals totals = function_totals_measure(profile);
+        AUTO_CALL_TREE struct call_tree functions;
+        call_tree_init(&functions, profile, (struct call_tree_options){0});
+        AUTO_FREE uint32_t *representatives = function_representatives(profile);
+        struct function_totals totals =
+            function_totals_by_group(&functions, representatives, profile->functions.count);
         int64_t self = 0;
         for (uint32_t i = 0; i < totals.count; i++) {
             struct function_total expected = measure_slowly(profile, groups, totals.items[i].id);

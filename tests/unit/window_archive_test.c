@@ -136,7 +136,7 @@ TEST(facts_come_from_the_metadata)
     assert_int_equal(window.end, AT(4));
     assert_int_equal(window.cpu_time, 1500 * MILLISECOND);
     assert_int_equal(window.samples, 149);
-    assert_true(window.wall_clock && window.is_ours && window.bytes > 0);
+    assert_true(window.is_ours && window.bytes > 0);
     window_deinit(&window);
 }
 

@@ -6,6 +6,7 @@
 
 #include <unistd.h>
 
+#define IDLE_SPELL (60 * SECOND)
 #define LONGEST_BATCH (50 * MILLISECOND)
 /* A stack at each switch costs the target several microseconds. We allow one in this long, on
  * average, and bursts of this much. */
@@ -74,6 +75,7 @@ static void perf_wait(struct source *source, int stop_fd, int64_t deadline)
         deadline = MIN(deadline, now + batch_time(perf));
     /* One that was deep before it went idle may be so again with its first sample. */
     is_prompt |= !perf->had_samples && perf->deep.last_pid &&
+                 now <= perf->deep.last_wanted + IDLE_SPELL &&
                  event_queue_wants_stack_reads(source->queue, perf->deep.last_pid);
     if (is_prompt && perf_samples_are_timed(source, sample_ring_size(perf)))
         deadline = MIN(deadline, deep_stacks_next_sample(&perf->deep, source->period, now));

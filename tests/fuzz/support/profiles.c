@@ -57,9 +57,10 @@ static void check_output(const struct format *format, const char *text, size_t s
     if (strcmp(format->name, "folded") == 0 || strcmp(format->name, "pprof") == 0 ||
         strcmp(format->name, "chrome") == 0) {
         struct profile *again = NULL;
-        error_free(read_bytes(text, size, &again));
-        if (again)
-            profile_free(again);
+        struct error *error = read_bytes(text, size, &again);
+        assert(!error || strcmp(format->name, "pprof") != 0);
+        error_free(error);
+        profile_free(again);
     }
 }
 
