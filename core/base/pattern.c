@@ -1,6 +1,7 @@
 #include "core/base/pattern.h"
 
 #include "core/base/spelling.h"
+#include <ctype.h>
 #include <stdint.h>
 #include <string.h>
 
