@@ -6,7 +6,12 @@ set(test_environment
   FLAMEFOLD=$<TARGET_FILE:flamefold>
   FLAMEFOLD_BUILD_DIR=${PROJECT_BINARY_DIR}
   FLAMEFOLD_SANITIZED=$<BOOL:${FLAMEFOLD_SANITIZE}>
-  PYTHONDONTWRITEBYTECODE=1)
+  PYTHONDONTWRITEBYTECODE=1
+  PYTEST_DISABLE_PLUGIN_AUTOLOAD=1)
+
+# scripts/test --all runs these in one build only, to keep within ten minutes.
+set(slow_and_whole_under_sanitizers daemon/http_limits daemon/push faults/faults live/attach
+  live/launch live/run live/waiting symbols/debug_files symbols/recorded_names)
 
 function(flamefold_test file)
   file(RELATIVE_PATH name ${CMAKE_CURRENT_SOURCE_DIR} ${file})
@@ -15,6 +20,13 @@ function(flamefold_test file)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${test_environment}" TIMEOUT 400)
   if(name MATCHES "_alone$")
     set_tests_properties(${name} PROPERTIES RUN_SERIAL ON)
+  endif()
+  if(name IN_LIST slow_and_whole_under_sanitizers)
+    set_property(TEST ${name} APPEND PROPERTY LABELS sanitized_suffices)
+  endif()
+  # What these find by chance must not be tried away.
+  if(name MATCHES "^(faults|fuzz)/")
+    set_property(TEST ${name} APPEND PROPERTY LABELS no_retry)
   endif()
 endfunction()
 

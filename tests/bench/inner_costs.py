@@ -46,7 +46,8 @@ def unwinding(work):
 def time_spans(*command):
     span, clocks = map(float, run(*command).stdout.split())
     if command[0] == FLAMEFOLD:  # dropping an event is cheaper than passing it on
-        assert "may miss" not in run(FLAMEFOLD, "report", "latest", "--span=.", "--regex").stderr
+        said = run(FLAMEFOLD, "report", "latest", "--span=backend_inference", status=None).stderr
+        assert "may miss" not in said and "no span" not in said, said
     return {"span": span, "clocks": clocks, "beyond": max(span - clocks, 0)}
 
 

@@ -85,7 +85,7 @@ def time_pipeline(work):
         "`perf record --call-graph dwarf,64000`, 997 Hz": perf_record(*PERF_DWARF),
     }
     results = in_turns(
-        {name: functools.partial(seconds, *how) for name, how in profilers.items()}, 9
+        {name: functools.partial(seconds, *how) for name, how in profilers.items()}, 5
     )
     alone = median(results["none"], "time")
     rows = [
