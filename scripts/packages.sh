@@ -15,6 +15,7 @@ package_name_on() {
     libc6-dev) fedora=glibc-devel arch=glibc ;;
     libcmocka-dev) fedora=libcmocka-devel arch=cmocka ;;
     libcurl4-*-dev) fedora=libcurl-devel arch=curl ;;
+    libdeflate-dev) fedora=libdeflate-devel arch=libdeflate ;;
     libdw-dev) fedora=elfutils-devel arch=libelf ;;
     libelf-dev) fedora=elfutils-libelf-devel arch=libelf ;;
     libiberty-dev) fedora=binutils-devel arch=binutils ;;

@@ -1,2 +1,2 @@
-flamefold_component(symbolizer core PkgConfig::LIBDW PkgConfig::LIBLZMA PkgConfig::LIBZSTD libiberty
+flamefold_component(symbolizer core PkgConfig::LIBDW PkgConfig::LIBLZMA PkgConfig::LIBZSTD PkgConfig::LIBDEFLATE libiberty
                     Threads::Threads ${CMAKE_DL_LIBS})

@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 
+#include <libdeflate.h>
 #include <zstd.h>
 
 enum { COMPRESSED_WITH_ZSTD = 2 }; /* ELFCOMPRESS_ZSTD, which older headers lack */
@@ -16,19 +17,34 @@ static bool is_needed(const char *kind)
     return false;
 }
 
-/* libelf learnt zstd in 0.189, and not every build has it. libdw takes a section's bytes from its
- * Elf_Data, or in later releases from the raw one, so that is where they are put. */
-static struct error *unpack_zstd(struct dwarf_file *file, Elf_Scn *section, GElf_Shdr *header,
-                                 uint64_t size)
+static bool unpack(uint32_t method, const void *packed, size_t packed_size, void *bytes,
+                   size_t size)
 {
+    if (method == COMPRESSED_WITH_ZSTD)
+        return ZSTD_decompress(bytes, size, packed, packed_size) == size;
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    bool is_whole = inflater && libdeflate_zlib_decompress(inflater, packed, packed_size, bytes,
+                                                           size, NULL) == LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(inflater);
+    return is_whole;
+}
+
+/* libelf learnt zstd in 0.189, and not every build has it; and its zlib takes over twice as long as
+ * libdeflate, which for libc's debug file is a tenth of a short recording's cost. libdw takes a
+ * section's bytes from its Elf_Data, or in later releases from the raw one, so they are put there.
+ */
+static struct error *unpack_section(struct dwarf_file *file, Elf_Scn *section, GElf_Shdr *header,
+                                    const GElf_Chdr *packed)
+{
+    uint64_t size = packed->ch_size;
     Elf_Data *data = elf_getdata(section, NULL);
     void *bytes = size > 0 && size <= UINT32_MAX ? malloc(size) : NULL;
     if (!bytes)
         return error_new("a section is too large to unpack");
     ARRAY_PUSH(file->unpacked, bytes);
     if (!data || data->d_size < sizeof(Elf64_Chdr) ||
-        ZSTD_decompress(bytes, size, (const char *)data->d_buf + sizeof(Elf64_Chdr),
-                        data->d_size - sizeof(Elf64_Chdr)) != size)
+        !unpack(packed->ch_type, (const char *)data->d_buf + sizeof(Elf64_Chdr),
+                data->d_size - sizeof(Elf64_Chdr), bytes, size))
         return error_new("a compressed section is damaged");
     Elf_Data *raw = elf_rawdata(section, NULL);
     *data = (Elf_Data){bytes, ELF_T_BYTE, EV_CURRENT, size, 0, 1};
@@ -60,8 +76,9 @@ struct error *dwarf_file_init(struct dwarf_file *file, const struct elf_file *im
             header.sh_type = SHT_NOBITS;
             gelf_update_shdr(section, &header);
         } else if (header.sh_flags & SHF_COMPRESSED && gelf_getchdr(section, &packed) &&
-                   packed.ch_type == COMPRESSED_WITH_ZSTD) {
-            TRY(unpack_zstd(file, section, &header, packed.ch_size));
+                   packed.ch_size > 0 && gelf_getclass(image->elf) == ELFCLASS64 &&
+                   (packed.ch_type == COMPRESSED_WITH_ZSTD || packed.ch_type == ELFCOMPRESS_ZLIB)) {
+            TRY(unpack_section(file, section, &header, &packed));
         }
     }
     file->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);

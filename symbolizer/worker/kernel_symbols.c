@@ -27,10 +27,22 @@ static void set_ends(struct range_index *all, const char *const *owners)
             next_start = range[1].start;
             next_owner = owners[range[1].value];
         }
-        bool bounded = next_owner && strcmp(next_owner, owners[range->value]) == 0 &&
-                       next_start - range->start <= LONGEST_FUNCTION;
+        bool bounded =
+            next_owner &&
+            (next_owner == owners[range->value] || strcmp(next_owner, owners[range->value]) == 0) &&
+            next_start - range->start <= LONGEST_FUNCTION;
         range->end = bounded ? next_start : MIN(next_start, (range->start | (PAGE - 1)) + 1);
     }
+}
+
+/* There are a few hundred thousand lines, and strtoull would be a fifth of their cost. */
+static uint64_t take_address(char **text)
+{
+    uint64_t address = 0;
+    for (char digit;
+         digit = **text, (digit >= '0' && digit <= '9') || (digit >= 'a' && digit <= 'f'); ++*text)
+        address = address << 4 | (uint64_t)(digit <= '9' ? digit - '0' : digit - 'a' + 10);
+    return address;
 }
 
 void kernel_symbols_parse(struct symbol_table *table, char *text)
@@ -38,8 +50,8 @@ void kernel_symbols_parse(struct symbol_table *table, char *text)
     ARRAY(const char *) owners = {0};
     struct symbol_table all = {0};
     for (char *line; (line = strsep(&text, "\n"));) {
-        char *rest;
-        uint64_t address = strtoull(line, &rest, 16);
+        char *rest = line;
+        uint64_t address = take_address(&rest);
         if (address == 0 || strnlen(rest, 4) < 4)
             continue;
         char type = rest[1], *owner = rest + 3, *name = strsep(&owner, "\t");

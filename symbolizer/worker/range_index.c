@@ -1,5 +1,7 @@
 #include "symbolizer/worker/range_index.h"
 
+#include <stdbool.h>
+
 void range_index_add(struct range_index *index, uint64_t start, uint64_t end, uint32_t value)
 {
     if (start < end)
@@ -14,9 +16,26 @@ static int compare_ranges(const void *left, const void *right)
     return (a->value < b->value) - (a->value > b->value);
 }
 
+/* Many tables, such as the kernel's, are in order but for ties. False where this is not one. */
+static bool sort_if_nearly_sorted(struct range_index *index)
+{
+    uint64_t moves_left = 2 * (uint64_t)index->count;
+    for (uint32_t i = 1; i < index->count && moves_left > 0; i++) {
+        struct range moved = index->items[i];
+        uint32_t at = i;
+        for (; at > 0 && moves_left > 0 && compare_ranges(&index->items[at - 1], &moved) > 0;
+             at--) {
+            index->items[at] = index->items[at - 1];
+            moves_left--;
+        }
+        index->items[at] = moved;
+    }
+    return moves_left > 0;
+}
+
 void range_index_sort(struct range_index *index)
 {
-    if (index->count > 1)
+    if (index->count > 1 && !sort_if_nearly_sorted(index))
         qsort(index->items, index->count, sizeof *index->items, compare_ranges);
     for (uint32_t i = 0; i < index->count; i++) {
         uint32_t wider = i;

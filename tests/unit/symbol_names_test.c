@@ -110,12 +110,13 @@ TEST(kernel_functions_end_where_other_code_may_begin)
     symbol_table_deinit(&table);
 }
 
-TEST(range_index_agrees_with_a_linear_search)
+/* Each range starts up to `disorder` after its place in an even row. */
+static void check_range_index(uint64_t step, uint64_t disorder)
 {
     uint64_t seed = 1;
     struct range_index index = {0};
     for (uint32_t i = 0; i < 200; i++) {
-        uint64_t start = random_next(&seed) % 2000;
+        uint64_t start = i * step + random_next(&seed) % disorder;
         range_index_add(&index, start, start + random_next(&seed) % (i % 20 ? 10 : 200), i);
     }
     range_index_sort(&index);
@@ -129,6 +130,13 @@ TEST(range_index_agrees_with_a_linear_search)
         assert_ptr_equal(range_index_find(&index, address), best);
     }
     free(index.items);
+}
+
+TEST(range_index_agrees_with_a_linear_search)
+{
+    check_range_index(0, 2000);
+    for (uint64_t disorder = 1; disorder < 300; disorder += 7)
+        check_range_index(10, disorder);
 }
 
 int main(void)
