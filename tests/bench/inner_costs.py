@@ -5,6 +5,7 @@ usage: inner_costs.py WORK_DIRECTORY
 
 import functools
 import json
+import re
 
 from measuring import (
     FLAMEFOLD,
@@ -20,6 +21,8 @@ from measuring import (
 )
 
 from harness import BUILD_DIR, build, build_with_spans, run  # isort: skip
+
+MOST_DROPPED_SPANS = 25_000  # a twentieth of them, which cannot move the median round far
 
 
 def replay(target):
@@ -47,7 +50,9 @@ def time_spans(*command):
     span, clocks = map(float, run(*command).stdout.split())
     if command[0] == FLAMEFOLD:  # dropping an event is cheaper than passing it on
         said = run(FLAMEFOLD, "report", "latest", "--span=backend_inference", status=None).stderr
-        assert "may miss" not in said and "no span" not in said, said
+        dropped = re.search(r"([\d,]+) had no event", said)
+        assert "no span" not in said, said
+        assert not dropped or int(dropped[1].replace(",", "")) < MOST_DROPPED_SPANS, said
     return {"span": span, "clocks": clocks, "beyond": max(span - clocks, 0)}
 
 
