@@ -15,7 +15,10 @@
 #define FIRST_SEARCH (20 * MILLISECOND)
 #define LAST_SEARCH SECOND
 #define BUSY_INTERVAL (5 * MILLISECOND)
-#define USUAL_INTERVAL (100 * MILLISECOND)
+#define BUSY_SPELL (500 * MILLISECOND)
+#define USUAL_INTERVAL (20 * MILLISECOND) /* a ring holds that long of a million calls a second */
+#define THRIFTY_INTERVAL (100 * MILLISECOND)
+#define THRIFTY_IDLE_INTERVAL SECOND
 enum { MOST_PROGRAMS = 4096, MOST_WAITING_BYTES = 16 << 20 };
 
 struct span_intake {
@@ -179,12 +182,13 @@ void span_intake_read(struct span_intake *intake)
     }
     int64_t now = clock_now();
     if (fullest > 0.02)
-        intake->busy_until = now + 5 * USUAL_INTERVAL;
+        intake->busy_until = now + BUSY_SPELL;
     intake->next_read = intake->programs.count == 0 ? INT64_MAX
                         : now < intake->plan.start  ? intake->plan.start
                         : now < intake->busy_until  ? now + BUSY_INTERVAL
-                        : fullest > 0               ? now + USUAL_INTERVAL
-                                                    : now + 10 * USUAL_INTERVAL;
+                        : !intake->plan.is_thrifty  ? now + USUAL_INTERVAL
+                        : fullest > 0               ? now + THRIFTY_INTERVAL
+                                                    : now + THRIFTY_IDLE_INTERVAL;
 }
 
 static void enter_unclosed(void *context, struct span_program *program,

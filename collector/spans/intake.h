@@ -15,6 +15,7 @@ struct span_plan {
     int64_t start;       /* spans are off until then */
     int64_t most_events; /* that are kept though they hold no sample, and are not the slowest */
     pid_t only_process;  /* or 0 for the children too */
+    bool is_thrifty;     /* wake seldom, though a sudden burst of calls then loses events */
 };
 
 NEVER_NULL struct span_intake *span_intake_create(void);

@@ -124,7 +124,8 @@ void track_start_spans(struct track *track)
                             .profile = track->sheet,
                             .start = track->ledger.start,
                             .most_events = MOST_SPAN_EVENTS,
-                            .only_process = track->source->request.children ? 0 : track->pid});
+                            .only_process = track->source->request.children ? 0 : track->pid,
+                            .is_thrifty = true});
     span_intake_attach(track->spans, track->pid);
 }
 

@@ -126,7 +126,16 @@ PROFILES = Path("runs/run_bench/profiles")
 
 
 def perf_record(*options, frequency=997):
-    return [need("perf"), "record", "-F", frequency, "--no-buildid-cache", "-o", "perf.data", *options]
+    return [
+        need("perf"),
+        "record",
+        "-F",
+        frequency,
+        "--no-buildid-cache",
+        "-o",
+        "perf.data",
+        *options,
+    ]
 
 
 def fold_perf_script(script, folded):

@@ -33,7 +33,7 @@ INPUTS = {
     "a stack": (r'[b"a 1\n" + b"f;" * 1000001 + b"g 1\n"]', "1,000,000"),
     "a bomb": (r'gzipped(endless(b"a 1\n", b" " * 65535 + b"\n"))', "300 times"),
     "a pprof message": (rf'endless({PPROF_START} + b"\x32\xff\xff\xff\xff\x7f", b"x")', "2.00 GiB"),
-    "sample types": (rf'[{PPROF_START} * 6 + b"\x32\x00\x32\x01a"]', "16 sample types"),
+    "sample types": (rf'[{PPROF_START} * 6 + b"\x32\x00\x32\x01a"]', "limit of 16"),
     "counts": (r'endless(b"", b"a 999999999999999999\n")', "2^62"),
     "names of spans": (
         r"""numbered(b"[", b'{"ph":"X","ts":#,"dur":0,"name":"#"},')""",
