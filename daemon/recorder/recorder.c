@@ -168,6 +168,17 @@ static void update_duration(struct recorder *recorder)
     info->duration = MAX(MIN(now, recorder->ledger.end) - info->start_time, 0);
 }
 
+/* In batches, since waking the worker for a few addresses costs more than naming them. */
+static void name_locations(struct recorder *recorder)
+{
+    int64_t now = clock_now();
+    bool is_due = now >= recorder->next_naming;
+    if (is_due)
+        recorder->next_naming = now + RECORDER_INTERVAL;
+    if (is_due || !recorder->sampler || symbolizer_fd(recorder->symbolizer) >= 0)
+        symbolizer_update(recorder->symbolizer);
+}
+
 void recorder_work(struct recorder *recorder)
 {
     if (recorder->sampler) {
@@ -175,7 +186,7 @@ void recorder_work(struct recorder *recorder)
         time_threads(recorder, false);
         update_duration(recorder);
     }
-    symbolizer_update(recorder->symbolizer);
+    name_locations(recorder);
     if (recorder->writer && clock_now() >= recorder->next_piece)
         write_piece(recorder, false);
 }

@@ -27,7 +27,7 @@ struct recorder {
     int64_t measured_weight; /* see struct source */
 
     struct thread_times_list thread_times;
-    int64_t next_timing, timing_paid_until;
+    int64_t next_naming, next_timing, timing_paid_until;
 
     /* Of one execution. */
     struct source *source;
