@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #define ROUND_INTERVAL SECOND
-#define IDLE_ROUND_INTERVAL (2 * SECOND) /* while no window has anything in it */
+#define IDLE_ROUND_INTERVAL (3 * SECOND) /* while no window has anything in it */
 #define SHORTEST_PAUSE (5 * MILLISECOND)
 #define LAST_NAMING (2 * SECOND)       /* at a stop */
 #define LONGEST_NAMING (120 * SECOND)  /* past a window's end */

@@ -12,14 +12,13 @@
 #define LONGEST_STEP SECOND
 /* Waking is most of what a quiet machine costs us. */
 #define QUIET_STEP (500 * MILLISECOND)
-#define QUIET_AFTER (3 * SECOND)
 #define YOUTH (10 * SECOND)
 #define SHORTEST_ROUND (10 * SECOND)
 enum {
     MOST_PROBES = 8192,
     /* The pause after some work, as a multiple of the CPU time that it took. */
     STEP_THRIFT = 400,
-    ROUND_THRIFT = 8000,
+    ROUND_THRIFT = 10000,
 };
 
 void process_scan_init(struct process_scan *scan)
@@ -144,10 +143,10 @@ static void look_at_the_young(struct process_scan *scan, int64_t now)
 int64_t process_scan_step(struct process_scan *scan, int64_t now)
 {
     pid_t last_pid = read_last_pid(scan);
-    if (last_pid != scan->earlier_last_pid || !last_pid)
-        scan->last_news = now;
-    else if (scan->young.count == 0 && now < scan->next_round)
-        return now - scan->last_news > QUIET_AFTER ? QUIET_STEP : STEP;
+    bool has_news = last_pid != scan->earlier_last_pid || !last_pid;
+    int64_t step = has_news ? STEP : QUIET_STEP;
+    if (!has_news && scan->young.count == 0 && now < scan->next_round)
+        return step;
     int64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
     bool has_wrapped = last_pid < scan->last_pid;
     bool is_round = now >= scan->next_round || has_wrapped;
@@ -162,7 +161,7 @@ int64_t process_scan_step(struct process_scan *scan, int64_t now)
 
     int64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
     if (!is_round)
-        return MIN(MAX(cost * STEP_THRIFT, STEP), LONGEST_STEP);
+        return MIN(MAX(cost * STEP_THRIFT, step), LONGEST_STEP);
     scan->next_round = now + MAX(cost * ROUND_THRIFT, SHORTEST_ROUND);
-    return STEP;
+    return step;
 }

@@ -22,7 +22,6 @@ struct process_scan {
     struct pid_list young;
     int last_pid_fd;
     pid_t last_pid, earlier_last_pid; /* the newest, at the last step and at the one before */
-    int64_t last_news;                /* when that last changed */
     int64_t next_round;               /* of all processes; set it to 0 to have one now */
     uint32_t round;
 };
