@@ -171,12 +171,12 @@ def children(bench: Bench, _: argparse.Namespace) -> bool:
     assert parent.stdout and parent.stdout.readline() == "ready\n"
     bench.start_daemon("-p", parent.pid, "--freq", 997, "--window", 1)
     readings = []
-    for _round in range(20):
+    for _round in range(40):  # the first half must see the catalog of names renewed
         print(500, file=parent.stdin, flush=True)
         assert parent.stdout.readline() == "done\n"
         readings.append(bench.read())
     assert sum(window.stacks.count("child_work") for window in bench.windows()) > 2000
-    return report_growth("10,000 children from fresh copies", readings)
+    return report_growth("20,000 children from fresh copies", readings)
 
 
 def main() -> int:
