@@ -38,25 +38,43 @@ static void cap_held(struct span_rows *rows)
         row->held = MIN(row->held, MAX(row->figures.total, row->figures.self));
 }
 
-static int compare_rows(const void *a, const void *b, void *by_self)
+static int64_t amount_of(const struct span_row *row, enum span_order order)
+{
+    const struct span_figures *figures = &row->figures;
+    switch (order) {
+    case SPANS_BY_SELF:
+        return figures->self;
+    case SPANS_BY_COUNT:
+        return figures->count;
+    case SPANS_BY_AVERAGE:
+        return figures->count > 0 ? figures->total / figures->count : 0;
+    case SPANS_BY_LONGEST:
+        return figures->count > 0 ? figures->longest : 0;
+    default:
+        return row->held;
+    }
+}
+
+static int compare_rows(const void *a, const void *b, void *context)
 {
     const struct span_row *left = a, *right = b;
-    int64_t amounts[][2] = {{left->figures.self, right->figures.self},
+    enum span_order order = *(enum span_order *)context;
+    int64_t amounts[][2] = {{amount_of(left, order), amount_of(right, order)},
                             {left->held, right->held},
                             {left->figures.total, right->figures.total}};
-    for (size_t i = *(bool *)by_self ? 0 : 1; i < COUNT_OF(amounts); i++)
+    for (size_t i = 0; i < COUNT_OF(amounts); i++)
         if (amounts[i][0] != amounts[i][1])
             return amounts[i][0] > amounts[i][1] ? -1 : 1;
     return strcmp(left->name, right->name);
 }
 
-void span_rows_sort(struct span_rows *rows, bool by_self)
+void span_rows_sort(struct span_rows *rows, enum span_order order)
 {
     if (rows->count > 1)
-        qsort_r(rows->items, rows->count, sizeof *rows->items, compare_rows, &by_self);
+        qsort_r(rows->items, rows->count, sizeof *rows->items, compare_rows, &order);
 }
 
-static struct span_rows nest(const struct profile *profile, bool by_self)
+static struct span_rows nest(const struct profile *profile, enum span_order order)
 {
     const struct span_operation *operations = profile->spans.operations.items;
     struct span_rows all = rows_of_operations(profile), rows = {.whole = all.whole};
@@ -66,7 +84,7 @@ static struct span_rows nest(const struct profile *profile, bool by_self)
         sizes[i] += sizes[i] > 0 || has_calls(&all.items[i]);
         sizes[operations[i].parent] += sizes[i];
     }
-    qsort_r(all.items + 1, all.count - 1, sizeof *all.items, compare_rows, &by_self);
+    qsort_r(all.items + 1, all.count - 1, sizeof *all.items, compare_rows, &order);
     AUTO_FREE uint32_t *places = must_calloc(all.count, sizeof *places);
     AUTO_FREE uint32_t *used = must_calloc(all.count, sizeof *used);
     for (uint32_t i = 1; i < all.count; i++) {
@@ -92,9 +110,9 @@ static struct span_rows nest(const struct profile *profile, bool by_self)
     return rows;
 }
 
-struct span_rows span_rows_nested(const struct profile *profile, bool by_self)
+struct span_rows span_rows_nested(const struct profile *profile, enum span_order order)
 {
-    struct span_rows rows = nest(profile, by_self);
+    struct span_rows rows = nest(profile, order);
     cap_held(&rows);
     return rows;
 }

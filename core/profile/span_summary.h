@@ -22,15 +22,23 @@ struct span_rows {
     int64_t whole; /* all self times together */
 };
 
+enum span_order {
+    SPANS_BY_SELF,
+    SPANS_BY_TOTAL,
+    SPANS_BY_COUNT,
+    SPANS_BY_AVERAGE,
+    SPANS_BY_LONGEST
+};
+
 /* A row for each name that has calls, finished or not; in no order. */
 struct span_rows span_rows_by_name(const struct profile *profile);
 /* A row for each operation that has calls in or below it, depth first, the greatest first. */
-struct span_rows span_rows_nested(const struct profile *profile, bool by_self);
+struct span_rows span_rows_nested(const struct profile *profile, enum span_order order);
 void span_rows_deinit(struct span_rows *rows);
 #define AUTO_SPAN_ROWS __attribute__((cleanup(span_rows_deinit)))
 
 /* The greatest first. */
-void span_rows_sort(struct span_rows *rows, bool by_self);
+void span_rows_sort(struct span_rows *rows, enum span_order order);
 
 /* For a name, given to `option`, that no span has. It offers the nearest. */
 NEVER_NULL struct error *span_name_error(const struct profile *profile, const char *option,

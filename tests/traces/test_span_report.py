@@ -49,6 +49,16 @@ def test_the_table_flat_and_nested():
     ]
 
 
+@pytest.mark.parametrize("layout", [(), ("--tree",)])
+def test_each_order_of_the_table(layout):
+    calls = {"total": [8, 8, 8], "count": [1, 1, 1, 1], "avg": [10], "max": [12, 1]}
+    flat = [(name, time) for name, times in calls.items() for time in times]
+    save([whole(name, 20 * i, time) for i, (name, time) in enumerate(flat)], "orders.json")
+    for order in calls:
+        assert list(table("orders.json", "--sort", order, "-n", "1", *layout)) == [order]
+    assert "--by span" in refusal("orders.json", "--by", "function", "--sort", "avg")
+
+
 def test_small_times_keep_two_digits():
     assert words(save([whole("quick", 0, 0.000123)]))[-1][2:4] == ["0.00012", "0.00012"]
 

@@ -7,7 +7,10 @@
 #include "daemon/cli/terminal.h"
 
 enum { UNSET = -1, USUAL_LIMIT = 25, SPANS_BESIDE_SAMPLES = 10 };
-enum { SORT_SELF, SORT_TOTAL };
+enum { SORT_SELF = SPANS_BY_SELF, SORT_TOTAL = SPANS_BY_TOTAL }; /* the rest are for spans alone */
+static const char *const sort_names[] = {
+    [SORT_SELF] = "self",       [SORT_TOTAL] = "total",     [SPANS_BY_COUNT] = "count",
+    [SPANS_BY_AVERAGE] = "avg", [SPANS_BY_LONGEST] = "max", NULL};
 #define USUAL_TREE_PERCENT 1.0
 
 struct report_settings {
@@ -111,7 +114,7 @@ static void measure_spans(const struct profile *profile, const struct report_set
     span_section_init(&sections->spans, profile,
                       (struct span_section_options){
                           .is_nested = is_nested,
-                          .by_self = settings->sort == SORT_SELF,
+                          .order = settings->sort == UNSET ? SPANS_BY_TOTAL : settings->sort,
                           .limit = (uint32_t)(settings->limit != UNSET ? settings->limit : usual),
                           .least_percent = MAX(settings->min_percent, 0)});
 }
@@ -119,6 +122,10 @@ static void measure_spans(const struct profile *profile, const struct report_set
 static struct error *measure(const struct report *report, const struct report_settings *settings,
                              struct sections *sections)
 {
+    if (settings->sort > SORT_TOTAL && (sections->subject != BY_SPAN || asks_for_calls(settings)))
+        return error_remedy(
+            error_new("only a table of spans can be sorted by %s", sort_names[settings->sort]),
+            "use it with --by span alone, or sort by self or total");
     measure_spans(report->profile, settings, sections);
     sections->has_tree = (settings->tree || settings->reverse) && !sections->spans.is_nested;
     sections->has_table =
@@ -228,8 +235,9 @@ static const struct option_spec budget_specs[] = {
 };
 
 static const struct option_spec output_specs[] = {
-    {"sort", 0, "ORDER", "self or total (default: self; for calls and spans, total)", store_choice,
-     FIELD(sort), .choices = (const char *const[]){"self", "total", NULL}},
+    {"sort", 0, "ORDER",
+     "self or total; for spans also count, avg or max (default: self; for calls and spans, total)",
+     store_choice, FIELD(sort), .choices = sort_names},
     {"limit", 'n', "N", "at most this many rows in a table, or 0 for all (default: 25)",
      store_integer, FIELD(limit), .least = 0, .most = UINT32_MAX},
     {"min-percent", 0, "PERCENT", "leave out smaller rows (default: 0; in a tree, 1)",

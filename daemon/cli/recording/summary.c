@@ -107,7 +107,7 @@ static void print_spans(const struct profile *profile)
     AUTO_SPAN_ROWS struct span_rows rows = span_rows_by_name(profile);
     if (rows.count == 0)
         return;
-    span_rows_sort(&rows, false);
+    span_rows_sort(&rows, SPANS_BY_TOTAL);
     terminal_line(STYLE_PLAIN, "%s", "");
     terminal_line(STYLE_HEADING, "       calls     total   average  span");
     for (uint32_t i = 0; i < MIN(rows.count, MOST_SPANS); i++) {

@@ -24,7 +24,8 @@ static void trim(struct span_section *section, struct span_section_options optio
         const struct span_row *row = &rows->items[i];
         is_shown[i] =
             next_depth > row->depth ||
-            (has_time(row) && (double)(options.by_self ? row->figures.self : row->held) >= least);
+            (has_time(row) &&
+             (double)(options.order == SPANS_BY_SELF ? row->figures.self : row->held) >= least);
         next_depth = is_shown[i] ? row->depth : next_depth;
     }
     uint32_t kept = 0;
@@ -45,11 +46,11 @@ void span_section_init(struct span_section *section, const struct profile *profi
     *section =
         (struct span_section){.profile = profile,
                               .is_nested = options.is_nested,
-                              .rows = options.is_nested ? span_rows_nested(profile, options.by_self)
+                              .rows = options.is_nested ? span_rows_nested(profile, options.order)
                                                         : span_rows_by_name(profile),
                               .by_name = span_rows_by_name(profile)};
     if (!options.is_nested)
-        span_rows_sort(&section->rows, options.by_self);
+        span_rows_sort(&section->rows, options.order);
     trim(section, options);
 }
 

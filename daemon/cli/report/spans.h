@@ -14,7 +14,8 @@ struct span_section {
 };
 
 struct span_section_options {
-    bool is_nested, by_self;
+    bool is_nested;
+    enum span_order order;
     uint32_t limit; /* 0 is all */
     double least_percent;
 };
