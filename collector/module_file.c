@@ -2,6 +2,7 @@
 
 #include "collector/runtime.h"
 #include "collector/source/proc.h"
+#include "core/base/descriptors.h"
 #include "core/base/files.h"
 #include "core/base/text.h"
 
@@ -46,7 +47,7 @@ static void open_vdso(struct module *module)
     if (!image)
         return;
     size_t size = image->e_shoff + (size_t)image->e_shnum * image->e_shentsize;
-    module->fd = memfd_create("vdso", MFD_CLOEXEC);
+    module->fd = descriptor_hold(memfd_create("vdso", MFD_CLOEXEC));
     if (module->fd < 0 || !fd_write_all(module->fd, image, size) ||
         fstat(module->fd, &module->status) != 0)
         fd_close(&module->fd);
@@ -65,6 +66,7 @@ static bool accept_file(struct module *module, const struct map_event *map, int 
                         enum proof proof)
 {
     struct stat status;
+    fd = descriptor_hold(fd);
     bool right = fd >= 0 && fstat(fd, &status) == 0;
     struct build_id id = right ? read_build_id(fd) : (struct build_id){0};
     if (right && map->build_id.size > 0)
@@ -118,7 +120,7 @@ void module_open_file(struct module *module, const struct event *mapping)
                  accept_file(module, map, file_open_regular(-1, program), BY_INODE) ||
                  accept_file(module, map, file_open_regular(-1, module->path), BY_DEVICE_AND_INODE);
     if (found)
-        module->root_fd = root_fd;
+        module->root_fd = descriptor_hold(root_fd);
     else
         fd_close(&root_fd);
 }
@@ -136,7 +138,7 @@ void module_open_owner(struct module *module, pid_t pid, pid_t tid)
         .inner_pid = proc_inner_id(pid, 0),
         .uid = uid < 0 ? geteuid() : (uid_t)uid,
         .program = readlink(link, program, sizeof program - 1) > 0 ? must_strdup(program) : NULL,
-        .memory_fd = open(memory, O_RDONLY | O_CLOEXEC),
+        .memory_fd = descriptor_hold(open(memory, O_RDONLY | O_CLOEXEC)),
         .dump_fd = -1};
 }
 

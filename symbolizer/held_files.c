@@ -1,5 +1,6 @@
 #include "symbolizer/held_files.h"
 
+#include "core/base/descriptors.h"
 #include "core/base/files.h"
 
 #include <fcntl.h>
@@ -45,7 +46,7 @@ static struct held_module *least_needed(const struct held_files *held)
 
 static int duplicate(int fd)
 {
-    return fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    return fd < 0 ? -1 : descriptor_hold(fcntl(fd, F_DUPFD_CLOEXEC, 0));
 }
 
 void held_files_add(struct held_files *held, uint32_t module, string_id build_id,

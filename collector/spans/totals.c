@@ -162,8 +162,8 @@ static void take_losses(struct span_program *program, struct profile *profile)
                                                     "its thread was in the span library.",
         [SPAN_LOST_BUCKETS] = "The spans' percentiles leave out some calls, for want of room.",
         [SPAN_LOST_FIELDS] = "Some of the spans' fields or metadata were past the limits.",
-        [SPAN_STRAY_ENDS] = "The program ended spans that were not open on that thread. End each "
-                            "once, the inner first, or use async spans."};
+        [SPAN_STRAY_ENDS] = ("The program ended spans that were not open on that thread. End each "
+                             "once, the inner first, or use async spans.")};
     for (int kind = 0; kind < SPAN_LOSS_KINDS; kind++)
         if (has_new_loss(program, kind))
             profile_add_note(profile, "%s", notes[kind]);

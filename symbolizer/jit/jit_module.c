@@ -1,6 +1,7 @@
 #include "symbolizer/jit/jit_module.h"
 
 #include "core/base/clock.h"
+#include "core/base/descriptors.h"
 #include "core/base/files.h"
 #include "core/base/text.h"
 #include "symbolizer/jit/jitdump.h"
@@ -69,7 +70,7 @@ static void open_map(struct jit_module *jit)
         return;
     }
     fd_close(&jit->map_fd);
-    jit->map_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    jit->map_fd = descriptor_hold(fcntl(fd, F_DUPFD_CLOEXEC, 0));
     /* Nobody removes these files, and process ids come round again. */
     if ((int64_t)file_stamp_of(jit->map_fd).modified < jit->start_unix_time)
         perf_map_skip(&jit->map, jit->map_fd);
@@ -139,7 +140,7 @@ void jit_module_free(struct jit_module *jit)
 void jit_module_set_dump(struct jit_module *jit, int fd)
 {
     if (fd >= 0 && jit->dump_fd < 0) {
-        jit->dump_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+        jit->dump_fd = descriptor_hold(fcntl(fd, F_DUPFD_CLOEXEC, 0));
         jit->last_look = 0;
     }
 }

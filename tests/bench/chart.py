@@ -11,9 +11,7 @@ def draw_chart(columns, ratios_by_workload):
 
     height = 70 + len(columns) * (14 + 17 * len(ratios_by_workload))
     shapes = [f'<rect width="860" height="{height}" fill="white"/>']
-    title = (
-        "How many times less flamefold takes than perf. The red mark is the goal on the pipeline."
-    )
+    title = "How many times less flamefold takes than perf, on a log scale. A red mark is the goal."
     shapes.append(f'<text x="10" y="20" font-weight="bold">{title}</text>')
     for power in range(5):
         x = place(10**power)
@@ -24,6 +22,7 @@ def draw_chart(columns, ratios_by_workload):
         shapes.append(f'<text x="10" y="{y + 11}" font-weight="bold">{heading}</text>')
         for name, ratios in ratios_by_workload.items():
             end, is_judged = place(ratios[column]), name == "pipeline, medium"
+            clear = max(end, place(goal)) if is_judged else end
             colour = "#e8772e" if is_judged else "#f3c19b"
             shapes.append(f'<text x="244" y="{y + 11}" text-anchor="end">{name}</text>')
             shapes.append(
@@ -33,7 +32,7 @@ def draw_chart(columns, ratios_by_workload):
                 shapes.append(
                     f'<path d="M{place(goal)} {y - 1}v16" stroke="#a00" stroke-width="2"/>'
                 )
-            shapes.append(f'<text x="{end + 5}" y="{y + 11}">{number(ratios[column])}</text>')
+            shapes.append(f'<text x="{clear + 5}" y="{y + 11}">{number(ratios[column])}</text>')
             y += 17
         y += 14
     size = f'width="860" height="{height}" font-family="sans-serif" font-size="12"'

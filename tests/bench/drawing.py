@@ -62,5 +62,7 @@ def compare(count):
 
 if __name__ == "__main__":
     enter_work_directory(__doc__)
-    headings = ["Stacks", "flamefold", "flamegraph.pl", "Ratio"]
-    print_table("Drawing", headings + headings[1:], [compare(10_000), compare(100_000)])
+    headings = [
+        f"{what}: {who}" for what in ("Time", "Memory") for who in ("ours", "theirs", "ratio")
+    ]
+    print_table("Drawing", ["Stacks", *headings], [compare(10_000), compare(100_000)])

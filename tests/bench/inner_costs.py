@@ -35,7 +35,7 @@ def unwinding(work):
         "truth libc": [build("truth.c"), "libc", 2],
         "rustc": rustc_command(),
     }
-    results = in_turns({name: functools.partial(replay, how) for name, how in targets.items()}, 3)
+    results = in_turns({name: functools.partial(replay, how) for name, how in targets.items()})
     keys = ("cached_ns_a_frame", "libunwind_ns_a_frame")
     rows = [
         [name, " and ".join(number(median(rounds, key)) for key in ("frames", "libunwind_frames"))]
@@ -53,7 +53,7 @@ def time_spans(*command):
         dropped = re.search(r"([\d,]+) had no event", said)
         assert "no span" not in said, said
         assert not dropped or int(dropped[1].replace(",", "")) < MOST_DROPPED_SPANS, said
-    return {"span": span, "clocks": clocks, "beyond": max(span - clocks, 0)}
+    return {"span": span, "clocks": clocks, "beyond": span - clocks}
 
 
 def spans():

@@ -17,8 +17,8 @@ from harness import FLAMEFOLD, Stacks, need  # noqa: E402
 
 HERE = Path(__file__).resolve().parent
 MIB = 1 << 20
-ROUNDS = int(os.environ.get("ROUNDS", "5"))
-THREAD_STARTS = {"_start", "start_thread", "clone3", "__clone3", "__clone"}
+ROUNDS = int(os.environ.get("ROUNDS") or 5)
+THREAD_STARTS = {"main", "_start", "start_thread", "clone3", "__clone3", "__clone"}
 # Runs the target, and leaves its CPU time and the moment of its exit in files.
 TIMED_TARGET = '"$@" &> /dev/null; echo $EPOCHREALTIME > exit_time; times > target_times'
 PERF_DWARF = ("--call-graph", "dwarf,64000")
@@ -91,7 +91,8 @@ def in_turns(contestants, rounds=ROUNDS):
 
 
 def number(value):
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}" if value >= 1 else f"{value:.2g}"
+    size = abs(value)
+    return f"{value:,.0f}" if size >= 100 else f"{value:.3g}" if size >= 1 else f"{value:.2g}"
 
 
 def median(results, key):
@@ -126,12 +127,14 @@ PROFILES = Path("runs/run_bench/profiles")
 
 
 def perf_record(*options, frequency=997):
+    """Without BPF events, whose thread perf would wait up to a second for as it ends."""
     return [
         need("perf"),
         "record",
         "-F",
         frequency,
         "--no-buildid-cache",
+        "--no-bpf-event",
         "-o",
         "perf.data",
         *options,

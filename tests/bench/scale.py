@@ -29,8 +29,6 @@ from measuring import (
 
 from harness import Run, build, run  # isort: skip
 
-ROUNDS = 3
-
 
 def figures_of(recording):
     quality = recording.quality
@@ -79,7 +77,7 @@ def under_load(crowd, pipeline):
     for name, how in loads.items():
         if os.geteuid() == 0 and how[1] is not pipeline:
             turns[f"{name}, as `nobody`"] = functools.partial(recorded_as_nobody, *how)
-    results = in_turns(turns, ROUNDS)
+    results = in_turns(turns)
     rows = [
         [name, spread(rounds, "samples"), spread(rounds, "lost"), spread(rounds, "whole", "%")]
         for name, rounds in results.items()
@@ -88,9 +86,7 @@ def under_load(crowd, pipeline):
 
 
 def tenfold(name, once, sizes):
-    small, large = in_turns(
-        {size: functools.partial(once, size) for size in sizes}, ROUNDS
-    ).values()
+    small, large = in_turns({size: functools.partial(once, size) for size in sizes}).values()
     row = [name]
     for key, unit, scale in (("time", " ms", 1e3), ("memory", " MiB", 1 / MIB), ("whole", "%", 1)):
         values = [median(side, key) * scale for side in (small, large) if key in side[0]]

@@ -12,6 +12,7 @@ from measuring import (
     HERE,
     PERF_DWARF,
     PROFILES,
+    ROUNDS,
     build_pipeline,
     enter_work_directory,
     flamefold_record,
@@ -84,9 +85,7 @@ def time_pipeline(work):
         "flamefold, 99 Hz": flamefold_record("-q", "-F", 99),
         "`perf record --call-graph dwarf,64000`, 997 Hz": perf_record(*PERF_DWARF),
     }
-    results = in_turns(
-        {name: functools.partial(seconds, *how) for name, how in profilers.items()}, 5
-    )
+    results = in_turns({name: functools.partial(seconds, *how) for name, how in profilers.items()})
     alone = median(results["none"], "time")
     rows = [
         [name, spread(rounds, "time", " s"), f"{median(rounds, 'time') / alone - 1:+.1%}"]
@@ -101,12 +100,13 @@ def main():
     rows = {name: [name] for name in PROFILERS}
     for kib in DEPTHS.values():
         results = in_turns(
-            {name: functools.partial(how, [program, kib]) for name, how in PROFILERS.items()}
+            {name: functools.partial(how, [program, kib]) for name, how in PROFILERS.items()},
+            3 * ROUNDS,
         )
         idle = median(results["none"], "held")
         rows["none"] += [spread(results.pop("none"), "held", "%"), ""]
         for name, rounds in results.items():
-            added = [{"held": max(result["held"] - idle, 0)} for result in rounds]
+            added = [{"held": result["held"] - idle} for result in rounds]
             rows[name] += [spread(added, "held", "%"), f"{median(rounds, 'whole'):.1f}%"]
     headings = ["Profiler", "8 KiB of stack", "Whole stacks", "108 KiB of stack", "Whole stacks"]
     print_table("The time in which the program is held up, beyond none's", headings, rows.values())

@@ -9,6 +9,7 @@ import random
 import resource
 import signal
 import subprocess
+import sys
 import time
 import xml.dom.minidom
 from pathlib import Path
@@ -64,15 +65,52 @@ def limited(limit, value):
 @pytest.mark.parametrize("backend", ["auto", "perf", "timer", "ptrace"])
 def test_too_few_descriptors(backend):
     statuses = set()
-    for most in [*range(5, 45, max(40 // (3 * ROUNDS), 1)), 100]:
-        words = ("record", "--backend", backend, build("spin.c"), 0.03)
+    for most in [*range(5, 70, max(64 // (3 * ROUNDS), 1)), 100]:
+        words = ("record", "--backend", backend, build("spin.c"), 0.1)
         result = flamefold(*words, status=None, **limited(resource.RLIMIT_NOFILE, most))
         check_outcome(result)
-        if result.returncode == 0 and Run().stacks.total > 5:
-            assert Run().stacks.count("main", "a", "b", "leaf") or Run().meta["notes"]
+        if result.returncode == 0:
+            assert Run().stacks.total > 70 and Run().stacks.count("main", "a", "b", "leaf")
         statuses.add(result.returncode)
         check_files()
     assert statuses == {0, 125}
+
+
+MAPPER = """
+import ctypes, shutil, sys, time
+libraries = [ctypes.CDLL(shutil.copy(sys.argv[1], f"./copy{i}.so")) for i in range(150)]
+end = time.process_time() + 0.5
+while time.process_time() < end:
+    sum(range(10000))
+"""
+
+
+@each_backend
+def test_more_mapped_files_than_descriptors(backend):
+    library = build("spin.c", "-shared", "-fPIC")
+    words = ("record", "--backend", backend, sys.executable, "-c", MAPPER, library)
+    said = flamefold(*words, **limited(resource.RLIMIT_NOFILE, 100)).stderr
+    assert "ulimit -Hn" in said and "could not be read" not in said
+    assert Run().stacks.total > 450 and Run().stacks.share("Py_BytesMain") > 50
+
+
+def test_a_pause_that_holds_a_thread_is_told(start):
+    target = start(build("spin.c"), 60, ready=True)
+    recorder = start(FLAMEFOLD, "record", "--backend=ptrace", "-p", target.pid)
+
+    def pause_during_a_sample():
+        recorder.send_signal(signal.SIGCONT)
+        time.sleep(0.003)
+        recorder.send_signal(signal.SIGSTOP)
+        time.sleep(0.01)
+        return process_state(target.pid) == "t"
+
+    wait_until(pause_during_a_sample)
+    time.sleep(0.6)
+    recorder.send_signal(signal.SIGCONT)
+    recorder.terminate()
+    assert "held a thread still" in recorder.communicate(timeout=60)[1]
+    assert process_state(target.pid) == "R"
 
 
 @each_backend
@@ -106,6 +144,16 @@ def test_a_killed_worker(backend, start):
         check_unharmed(recorder)
         assert Run().stacks.share("check_sums") > 20
         check_files()
+
+
+def test_a_worker_that_keeps_dying_is_not_blamed_on_the_program(start):
+    recorder = start(FLAMEFOLD, "record", build("spin.c"), 1, ready=True)
+    while recorder.poll() is None:
+        for worker in workers_of(recorder.pid):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(worker, signal.SIGKILL)
+    said = recorder.communicate()[1]
+    assert "the symbolizer" in said and "-g" not in said and "could not be read" not in said
 
 
 @each_attaching_backend

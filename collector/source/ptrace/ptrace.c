@@ -18,6 +18,7 @@ enum { RUN_PER_STOP = 8 };
 #define LONGEST_KERNEL_TICK (10 * MILLISECOND)
 #define LONGEST_HELD_SLEEP (100 * MILLISECOND)
 #define LONGEST_LAST_WAIT (300 * MILLISECOND)
+#define NOTABLE_HOLD (500 * MILLISECOND) /* longer than any wait of ours */
 
 struct traced_thread {
     struct watched_thread watched;
@@ -41,6 +42,7 @@ struct ptracer {
     int64_t last_tick, next_tick;
     int64_t longest_weight; /* of one sample */
     int64_t refusals, cut_calls;
+    int64_t last_awake, longest_hold;
 };
 
 static struct error *ptrace_open(struct source *source)
@@ -107,7 +109,7 @@ static struct error *ptrace_start(struct source *source, const struct source_tar
                                         .before_thread_ends = before_thread_ends};
     task_watch_start(&tracer->watch, target);
     cpu_account_start(&tracer->account, &tracer->watch);
-    tracer->last_tick = clock_now();
+    tracer->last_tick = tracer->last_awake = clock_now();
     tracer->next_tick = tracer->last_tick + source->period;
     tracer->longest_weight = LONGEST_LATENESS + 4 * source->period;
     return NULL;
@@ -180,6 +182,15 @@ static void spare(struct traced_thread *thread, enum call_fate fate, int64_t cos
     thread->spared_until = respite ? clock_now() + respite : 0;
 }
 
+/* If we are paused while a thread is stopped for us, or about to be, so is the thread. */
+static void notice_pause(struct ptracer *tracer, bool held_a_thread)
+{
+    int64_t now = clock_now();
+    if (held_a_thread)
+        tracer->longest_hold = MAX(tracer->longest_hold, now - tracer->last_awake);
+    tracer->last_awake = now;
+}
+
 static void take_sample(struct ptracer *tracer, const struct stop *stop)
 {
     int64_t time = clock_now(), began = clock_read(CLOCK_THREAD_CPUTIME_ID);
@@ -189,6 +200,7 @@ static void take_sample(struct ptracer *tracer, const struct stop *stop)
     bool was_read = thread && read_stopped(tracer, &thread->watched, stop, &taken);
     int64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
     stops_release(&tracer->stops, stop);
+    notice_pause(tracer, true);
     tracer->cut_calls += fate == CALL_CUT_SHORT;
     if (thread)
         thread->awaited = false;
@@ -219,6 +231,7 @@ static struct event *create_unsampled(const struct watched_thread *thread, int64
 
 static void request_stop(struct ptracer *tracer, struct traced_thread *thread)
 {
+    notice_pause(tracer, tracer->stops.awaited.count > 0);
     thread->awaited =
         stops_request(&tracer->stops, thread->watched.files.pid, thread->watched.files.tid);
     if (thread->awaited || errno == EAGAIN)
@@ -341,6 +354,7 @@ static void ptrace_wait(struct source *source, int stop_fd, int64_t deadline)
     struct ptracer *tracer = (struct ptracer *)source;
     deadline = MIN(deadline, tracer->next_tick);
     if (tracer->stops.awaited.count > 0) {
+        notice_pause(tracer, true);
         deadline = MIN(deadline, clock_now() + LONGEST_BLIND_WAIT);
         take_samples_until(tracer, deadline);
     }
@@ -360,6 +374,11 @@ static void explain_gaps(struct ptracer *tracer)
                 ? "ptrace was refused for a program that has privileges, or that "
                   "is traced already"
                 : "threads were in long system calls, or ran too briefly to be met");
+    if (tracer->longest_hold > NOTABLE_HOLD)
+        source_add_note(&tracer->source,
+                        "flamefold was paused during a sample, which held a thread still for up to "
+                        "%s. Pause it with Ctrl-Z, not SIGSTOP, or use another back end.",
+                        format_duration(tracer->longest_hold).text);
     if (tracer->cut_calls > 0)
         source_add_note(
             &tracer->source,

@@ -1,5 +1,6 @@
 #include "daemon/cli/recording/advice.h"
 
+#include "core/base/descriptors.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/profile/quality.h"
@@ -31,8 +32,10 @@ static char *explain_scarcity(const struct session *session, const struct profil
                            : options->period    ? ", or lower --period"
                                                 : ", or raise --freq");
     if (duration < 50 * MILLISECOND)
-        return must_format("it ended after %s. Give it more work, or use --repeat.",
-                           format_duration(duration).text);
+        return must_format("it ended after %s. %s", format_duration(duration).text,
+                           session->plan.launch.argv
+                               ? "Give it more work, or use --repeat."
+                               : "Attach sooner, or launch it under flamefold.");
     if (options->clock == SAMPLE_CPU_TIME && (has_total || watched > duration / 4) &&
         MAX(busy, quality->judged + quality->unseen + quality->lost) < duration / 10)
         return must_format(
@@ -173,6 +176,8 @@ static const char *explain_cuts(const struct session *session)
     if (ledger->deep_cuts > ledger->counts[EXTENT_CUT] / 2)
         return "they were too deep for a sample's copy, and changed before they could be read. "
                "--backend ptrace is exact at any depth.";
+    if (descriptors_ran_short())
+        return "flamefold may have had no descriptor for that file.";
     if (session->plan.options->unwind_method == UNWIND_FRAME_POINTERS)
         return "code there has no frame pointers. Leave --unwinder out.";
     return "code there, or its caller, has no unwind rules. 'flamefold doctor' checks a program's.";
@@ -185,7 +190,11 @@ static void judge_modules(const struct session *session, struct profile *profile
     uint32_t most_cut = 0;
     int advised = 0;
     for (uint32_t i = 1; i < profile->modules.count; i++) {
-        if (weights[i].on_stack > quality->judged / 10 && advised < MOST_MODULES_ADVISED)
+        /* Our own failures have notes of their own, and tell nothing of the file. */
+        bool is_our_fault =
+            descriptors_ran_short() || symbolizer_failed_on(session->recorder->symbolizer, i);
+        if (weights[i].on_stack > quality->judged / 10 && advised < MOST_MODULES_ADVISED &&
+            !is_our_fault)
             advised += judge_names(profile, i);
         if (!most_cut || weights[i].at_cut > weights[most_cut].at_cut)
             most_cut = i;
@@ -219,6 +228,10 @@ void advice_add_notes(const struct session *session)
             "Sampling stopped when it ended, with %u of its children still running. To "
             "see more, have it wait for them, or attach with -p.",
             session->recorder->processes_left);
+    if (descriptors_ran_short())
+        profile_add_note(
+            profile, "flamefold could not keep all the program's files open, so code in some may "
+                     "lack names and callers. Raise the hard limit on open files (ulimit -Hn).");
     judge_sample_count(session, profile, &quality);
     if (count_stacks(session) >= FEWEST_TO_JUDGE_BY)
         judge_modules(session, profile, &quality);

@@ -1,5 +1,6 @@
 #include "daemon/cli/recording/session.h"
 
+#include "core/base/descriptors.h"
 #include "core/base/text.h"
 #include "daemon/cli/command.h"
 #include "daemon/cli/recording/advice.h"
@@ -16,6 +17,7 @@
 #include <unistd.h>
 
 #define RUN_ID_PLACEHOLDER "{run_id}"
+enum { FEWEST_DESCRIPTORS = 40 };
 
 static char *put_in_run_id(const char *word, const char *run_id)
 {
@@ -87,6 +89,10 @@ struct error *session_open(struct session *session, const struct session_plan *p
                             "leave it out when you attach");
     TRY(record_options_check(plan->options));
     TRY(signals_take_over());
+    if (!descriptors_have_room(FEWEST_DESCRIPTORS))
+        return error_remedy(
+            error_new("a recording must be able to open %d more files", FEWEST_DESCRIPTORS),
+            "raise the hard limit on open files (ulimit -Hn)");
     TRY(claim_run(session));
     struct recorder_options recording = record_options_for_recorder(plan->options);
     recording.request.program = plan->launch.argv ? plan->launch.argv[0] : NULL;
