@@ -1,7 +1,6 @@
 #include "symbolizer/worker/kernel_symbols.h"
 
 #include "core/base/files.h"
-#include "core/base/text.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -9,10 +8,20 @@
 
 enum { PAGE = 4096, LONGEST_FUNCTION = 1 << 18 };
 
-static bool marks_a_boundary(const char *name)
+static bool ends_with(const char *name, size_t length, const char *suffix)
 {
-    return strcmp(name, "_etext") == 0 || strcmp(name, "_einittext") == 0 ||
-           text_ends_with(name, "_text_end");
+    size_t size = strlen(suffix);
+    return length >= size && memcmp(name + length - size, suffix, size) == 0;
+}
+
+static bool is_function(char type, const char *name, size_t length)
+{
+    if (type != 't' && type != 'T' && type != 'w' && type != 'W')
+        return false;
+    bool ends_section =
+        name[0] == '_' && (strcmp(name, "_etext") == 0 || strcmp(name, "_einittext") == 0);
+    return !ends_section && !ends_with(name, length, "_text_end") &&
+           !ends_with(name, length, "_text_start");
 }
 
 /* The file has no sizes. A function ends at the next symbol; but after a module's last may come
@@ -45,29 +54,37 @@ static uint64_t take_address(char **text)
     return address;
 }
 
+/* The other symbols have served, by ending the functions before them. */
+static void keep_functions(struct symbol_table *table)
+{
+    uint32_t kept = 0;
+    ARRAY_EACH (range, table->sized)
+        if (table->symbols.items[range->value].name && range->start < range->end)
+            table->sized.items[kept++] = *range;
+    table->sized.count = kept;
+}
+
 void kernel_symbols_parse(struct symbol_table *table, char *text)
 {
     ARRAY(const char *) owners = {0};
-    struct symbol_table all = {0};
-    for (char *line; (line = strsep(&text, "\n"));) {
-        char *rest = line;
+    while (*text) {
+        char *rest = text, *end = strchrnul(text, '\n');
+        text = *end ? end + 1 : end;
+        *end = '\0';
         uint64_t address = take_address(&rest);
-        if (address == 0 || strnlen(rest, 4) < 4)
+        if (address == 0 || end - rest < 4)
             continue;
-        char type = rest[1], *owner = rest + 3, *name = strsep(&owner, "\t");
-        bool is_function =
-            strchr("tTwW", type) && !marks_a_boundary(name) && !text_ends_with(name, "_text_start");
-        symbol_table_add(&all, (struct symbol){is_function ? name : NULL, type == 't', false},
-                         address, address + 1);
-        ARRAY_PUSH(owners, owner ? owner : "");
+        char type = rest[1], *name = rest + 3, *name_end = strchrnul(name, '\t');
+        ARRAY_PUSH(owners, name_end < end ? name_end + 1 : "");
+        *name_end = '\0';
+        bool named = is_function(type, name, (size_t)(name_end - name));
+        symbol_table_add(table, (struct symbol){named ? name : NULL, type == 't', false}, address,
+                         address + 1);
     }
-    range_index_sort(&all.sized);
-    set_ends(&all.sized, owners.items);
-    ARRAY_EACH (range, all.sized)
-        if (all.symbols.items[range->value].name)
-            symbol_table_add(table, all.symbols.items[range->value], range->start, range->end);
+    range_index_sort(&table->sized);
+    set_ends(&table->sized, owners.items);
+    keep_functions(table);
     symbol_table_sort(table);
-    symbol_table_deinit(&all);
     free(owners.items);
 }
 

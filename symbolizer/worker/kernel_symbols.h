@@ -4,7 +4,7 @@
 #include "core/base/buffer.h"
 #include "symbolizer/worker/symbol_table.h"
 
-/* Adds the functions in text of that file's form, which is changed and must outlive the table. */
+/* Fills an empty table from text of that file's form, which is changed and must outlive it. */
 void kernel_symbols_parse(struct symbol_table *table, char *text);
 
 /* The kernel decides at the open whether to show addresses, so this can come ahead of the rest. */

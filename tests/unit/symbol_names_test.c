@@ -91,20 +91,28 @@ TEST(kernel_functions_end_where_other_code_may_begin)
     char text[] = "ffffffff81000000 T _stext\n"
                   "ffffffff81000000 T first\n"
                   "ffffffff81000040 t second\n"
+                  "ffffffff81000080 T __sched_text_start\n"
+                  "ffffffff810000c0 T __sched_text_end\n"
                   "ffffffff81000100 T _etext\n"
                   "ffffffff81000200 D data\n"
                   "ffffffffc0002000 t late\t[disk]\n"
                   "ffffffffc0001000 t early\t[disk]\n"
-                  "ffffffffc0009000 t other\t[net]\n"
-                  "0000000000000000 T hidden\n";
+                  "0000000000000000 T hidden\n"
+                  "ffffffffc0009000 t other\t[net]";
     struct symbol_table table = {0};
     kernel_symbols_parse(&table, text);
     assert_string_equal(symbol_table_find(&table, 0xffffffff8100003f), "first");
     assert_string_equal(symbol_table_find(&table, 0xffffffff81000040), "second");
     assert_string_equal(symbol_table_find(&table, 0xffffffffc0001fff), "early");
     assert_string_equal(symbol_table_find(&table, 0xffffffffc0002010), "late");
-    static const uint64_t nowhere[] = {1, 0xffffffff81000100, 0xffffffff81000208,
-                                       0xffffffffc0005000, 0xffffffffc000b000};
+    assert_string_equal(symbol_table_find(&table, 0xffffffffc0009000), "other");
+    static const uint64_t nowhere[] = {1,
+                                       0xffffffff81000080,
+                                       0xffffffff810000c0,
+                                       0xffffffff81000100,
+                                       0xffffffff81000208,
+                                       0xffffffffc0005000,
+                                       0xffffffffc000b000};
     for (size_t i = 0; i < COUNT_OF(nowhere); i++)
         assert_null(symbol_table_find(&table, nowhere[i]));
     symbol_table_deinit(&table);
