@@ -165,7 +165,7 @@ HOT int64_t flamefold_span_end(flamefold_span span)
     }
     int64_t now = flamefold_clock();
     const struct call *call = pop(thread);
-    int64_t duration = now > call->start ? now - call->start : 0;
+    int64_t duration = LIKELY(now > call->start) ? now - call->start : 0;
     add_nested_time(thread, duration);
     totals_add_finished(thread, call, duration);
     thread_leave();
