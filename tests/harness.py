@@ -34,6 +34,15 @@ def need(program):
     return path
 
 
+def newer_python():
+    """One of 3.12 or later. Each is tried, since a version manager's stand-in may not run."""
+    check = "import sys; sys.activate_stack_trampoline"
+    for path in (BUILD_DIR.parent / "tools/bin/python3", "python3", "python3.13", "python3.12"):
+        if shutil.which(path) and run(path, "-c", check, status=None).returncode == 0:
+            return path
+    return need("a Python with -X perf")
+
+
 def run(*command, status=0, **options):
     """Runs a command and checks its exit status, unless that is None."""
     options.setdefault("timeout", 120)

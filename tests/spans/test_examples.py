@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import ROOT, Spans, need, plain_build_only, run
+from harness import ROOT, Spans, need, newer_python, plain_build_only, run
 
 pytestmark = plain_build_only
 BLOCKS = dict(
@@ -98,7 +98,7 @@ def test_python_before_3_12_is_warned(installed):
 
 def test_python_functions_are_named(installed):
     Path("example.py").write_text(BLOCKS["python"])
-    result = run(need("python3.13"), "-W", "error", "example.py")
+    result = run(newer_python(), "-W", "error", "example.py")
     check_table(result.stdout)
     stats = pstats.Stats("out.prof")
     (busy,) = (row[3] for key, row in stats.stats.items() if key[2] == "count_primes")
@@ -110,4 +110,4 @@ def test_many_blocks_in_one_process(installed):
     blocks = (
         "import flamefold\nfor _ in range(10):\n with flamefold.record('a.prof'): (lambda: 0)()"
     )
-    assert run(need("python3.13"), "-c", blocks).stderr == ""
+    assert run(newer_python(), "-c", blocks).stderr == ""

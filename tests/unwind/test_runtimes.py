@@ -2,11 +2,10 @@
 
 import os
 import re
-import shutil
 from pathlib import Path
 
 import pytest
-from harness import BUILD_DIR, TARGETS, Run, flamefold, need, plain_build_only, run
+from harness import BUILD_DIR, TARGETS, Run, flamefold, need, newer_python, plain_build_only, run
 
 JAVA = ("-XX:-Inline", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "-Xbatch")
 
@@ -101,17 +100,7 @@ def test_java_without_its_flags(java):
 
 @pytest.fixture(scope="module")
 def python():
-    tools = BUILD_DIR.parent / "tools/bin"
-    for path in (
-        os.environ.get("FLAMEFOLD_TEST_PYTHON"),
-        tools / "python3",
-        "python3",
-        "python3.13",
-    ):
-        check = "import sys; sys.activate_stack_trampoline"
-        if path and shutil.which(path) and run(path, "-c", check, status=None).returncode == 0:
-            return path
-    return need("a Python with -X perf")
+    return newer_python()
 
 
 @pytest.mark.parametrize(
