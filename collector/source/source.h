@@ -49,6 +49,7 @@ struct source {
     /* Read after stop. */
     struct note_list notes;  /* what was left out or went wrong, for the user */
     int64_t measured_weight; /* all that there was to sample, where that is known */
+    int64_t stray_losses;    /* samples that the kernel dropped though it had room for them */
 };
 
 /* Only open and close run in the caller's thread; the rest run in one thread of their own. */

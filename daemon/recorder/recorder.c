@@ -212,6 +212,7 @@ void recorder_stop(struct recorder *recorder)
     /* The source has measured the time of a delay as well. */
     if (!recorder->delayed)
         recorder->measured_weight += recorder->source->measured_weight;
+    recorder->stray_losses += recorder->source->stray_losses;
     if (recorder->ledger.execution == 0)
         ARRAY_EACH (note, recorder->source->notes)
             profile_add_note(recorder->profile, "%s", *note);

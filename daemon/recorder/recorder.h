@@ -24,7 +24,7 @@ struct recorder {
     struct journal *journal; /* borrowed */
     struct pprof_writer *writer;
     int64_t next_piece;
-    int64_t measured_weight; /* see struct source */
+    int64_t measured_weight, stray_losses; /* see struct source */
 
     struct thread_times_list thread_times;
     int64_t next_naming, next_timing, timing_paid_until;

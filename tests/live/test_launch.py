@@ -210,7 +210,7 @@ def test_a_paused_profiler_counts_its_losses_and_keeps_its_names(backend, start)
     assert profiler.stdout.readline() == "ready\n"
     profiler.send_signal(signal.SIGCONT)
     time.sleep(0.1)  # to empty its buffers; if it has not, only more is lost
-    assert "were lost" in profiler.communicate()[1]
+    assert "were lost, since flamefold could not keep up" in profiler.communicate()[1]
     run = Run()
     assert run.quality["lost_samples"] == run.stacks.count("[lost]") > 100
     assert run.stacks.total == pytest.approx(450, rel=0.15)

@@ -125,6 +125,7 @@ void perf_notice_overflow(struct perf *perf, int channel)
 {
     if (channel == CHANNEL_WAITS)
         stop_sampling_switches(perf);
+    perf->ran_out_of_room |= channel == CHANNEL_SAMPLES;
     perf->records_lost |= channel == CHANNEL_TASKS || channel == CHANNEL_SWITCHES;
 }
 
@@ -273,8 +274,12 @@ static void perf_stop(struct source *source)
     int64_t stopped = clock_now();
     channel_disable(&perf->channels[CHANNEL_SAMPLES]);
     perf_read(source);
+    /* Linux 7.3 can count a few losses at high rates even with its ring nearly empty. */
+    bool kept_up = !perf->ran_out_of_room;
     perf_settle_losses(perf, CHANNEL_SAMPLES, stopped);
     struct gaps gaps = perf_sum_gaps(perf, perf_targets_system_time(&perf->targets, NULL));
+    source->stray_losses = kept_up ? gaps.lost[CHANNEL_SAMPLES] : 0;
+    gaps.lost[CHANNEL_SAMPLES] -= source->stray_losses;
     source->measured_weight = gaps.measured;
     perf_explain_gaps(source, &perf->channels[CHANNEL_SAMPLES], gaps);
 }

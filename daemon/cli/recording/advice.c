@@ -71,11 +71,17 @@ static void judge_sample_count(const struct session *session, struct profile *pr
                          format_share((double)quality->unseen,
                                       (double)(quality->judged + quality->unseen + quality->lost))
                              .text);
-    if (quality->lost > 0)
+    int64_t lost = session->recorder->ledger.counts[EXTENT_LOST];
+    if (quality->lost > 0 && lost <= session->recorder->stray_losses)
+        profile_add_note(profile,
+                         "%s samples were lost in the kernel, though its buffers had room, and are "
+                         "shown as " FRAME_LOST ".",
+                         format_count(lost).text);
+    else if (quality->lost > 0)
         profile_add_note(profile,
                          "%s samples were lost, since flamefold could not keep up, and are shown "
                          "as " FRAME_LOST ". %s, or leave it a CPU.",
-                         format_count(session->recorder->ledger.counts[EXTENT_LOST]).text,
+                         format_count(lost).text,
                          session->plan.options->period ? "Raise --period" : "Lower --freq");
 }
 
