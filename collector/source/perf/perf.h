@@ -26,8 +26,8 @@ struct perf {
     int64_t switch_debt_until;
 
     bool ran_out_of_room; /* for samples, ever */
-    bool records_lost; /* of tasks or switches, since the last read */
-    bool had_samples;  /* in the last read */
+    bool records_lost;    /* of tasks or switches, since the last read */
+    bool had_samples;     /* in the last read */
     int64_t sampled_weight, last_weight;
     bool throttled;
     ARRAY(struct pollfd) polled;
