@@ -74,8 +74,8 @@ static void judge_sample_count(const struct session *session, struct profile *pr
     int64_t lost = session->recorder->ledger.counts[EXTENT_LOST];
     if (quality->lost > 0 && lost <= session->recorder->stray_losses)
         profile_add_note(profile,
-                         "%s samples were lost in the kernel, though its buffers had room, and are "
-                         "shown as " FRAME_LOST ".",
+                         "The kernel dropped %s of the samples, though its buffers had room. That "
+                         "time is shown as " FRAME_LOST ".",
                          format_count(lost).text);
     else if (quality->lost > 0)
         profile_add_note(profile,
